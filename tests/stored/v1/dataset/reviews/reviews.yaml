@@ -1,0 +1,2 @@
+cross_domain: {seed: 2020}
+valid_metric: NDCG@10

@@ -1,0 +1,1 @@
+regularization: {low: 0.1, high: 30.0, log: true}
