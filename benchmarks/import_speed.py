@@ -14,8 +14,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from benchmarks.common import seconds
-from recbole_cdr_curio.data.atomic import read_atomic
 from recbole_cdr_curio.data.importing import Sources, import_set
+from recbole_cdr_curio.io.atomic import read_atomic
 
 COLUMNS = ["user", "item", "rating", "time"]
 

@@ -12,7 +12,7 @@ from recbole.data import create_dataset
 from recbole.utils import init_seed
 from tabulate import tabulate
 
-from recbole_cdr_curio.data import catalogue, importing
+from recbole_cdr_curio.data import importing, published
 from recbole_cdr_curio.data.audit import audit
 
 COLUMNS = {
@@ -29,7 +29,7 @@ def add_commands(commands: Any) -> None:
     actions = parser.add_subparsers(required=True, metavar="ACTION")
 
     get = _add_action(actions, "get", _get, "fetch a published split")
-    get.epilog = f"Data sets: {', '.join(catalogue.names())}."
+    get.epilog = f"Data sets: {', '.join(published.names())}."
     get.add_argument(
         "--from",
         dest="copy",
@@ -94,7 +94,7 @@ def _add_action(
 
 
 def _get(args: argparse.Namespace) -> None:
-    print(*catalogue.get(args.name, args.data_path, args.copy, args.replace), sep="\n")
+    print(*published.get(args.name, args.data_path, args.copy, args.replace), sep="\n")
 
 
 def _audit(args: argparse.Namespace) -> None:

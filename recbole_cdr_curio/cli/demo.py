@@ -7,7 +7,7 @@ from recbole.quick_start import run_recbole
 from tabulate import tabulate
 
 from recbole_cdr_curio.core.settings import defaults
-from recbole_cdr_curio.data.catalogue.movielens import NAME as DATASET
+from recbole_cdr_curio.data.published.movielens import NAME as DATASET
 
 METRICS = ("hit@10", "ndcg@10", "recall@10")
 
@@ -20,7 +20,7 @@ def add_commands(commands: Any) -> None:
 
 def _demo(args: argparse.Namespace) -> None:
     results = {model: run_recbole(model, DATASET)["test_result"] for model in ("CDRIB", "PopRec")}
-    source, target = defaults("catalogue")[DATASET]["genres"]
+    source, target = defaults("published")[DATASET]["genres"]
     directions = {"target": f"{source} -> {target}", "source": f"{target} -> {source}"}
     lines = [
         [direction, model, *(result[f"{role}_{metric}"] for metric in METRICS)]

@@ -8,7 +8,7 @@ import pandas as pd
 from tabulate import tabulate
 
 from recbole_cdr_curio.core.errors import ConfigError
-from recbole_cdr_curio.data.tables import read_table
+from recbole_cdr_curio.io.tables import read_table
 from recbole_cdr_curio.serving import Recommender, export
 from recbole_cdr_curio.serving.folder import FILES, MANIFEST
 from recbole_cdr_curio.serving.recommender import TOP

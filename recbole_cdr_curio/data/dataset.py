@@ -16,12 +16,12 @@ from recbole.utils import FeatureSource, FeatureType
 
 from recbole_cdr_curio.core.errors import DataError
 from recbole_cdr_curio.core.rows import Domain, Ints, Rows
-from recbole_cdr_curio.data.atomic import read_atomic
 from recbole_cdr_curio.data.checks import require_rows
 from recbole_cdr_curio.data.reading import EXACT_RATING, EXACT_TIME, ReadsAtomicFiles
 from recbole_cdr_curio.data.settings import DataSettings, has_own_split, is_sequential
 from recbole_cdr_curio.data.split import PHASES, Phase, Split
 from recbole_cdr_curio.data.splitting import TEST, TRAIN, VALID, split_domain
+from recbole_cdr_curio.io.atomic import read_atomic
 
 ROW = "row_number"
 

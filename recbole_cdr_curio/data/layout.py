@@ -9,8 +9,8 @@ import pandas as pd
 import yaml
 
 from recbole_cdr_curio.core.errors import DataError
-from recbole_cdr_curio.data.atomic import write_atomic
 from recbole_cdr_curio.data.settings import ROLES
+from recbole_cdr_curio.io.atomic import write_atomic
 
 DOMAIN_BLOCKS = tuple(f"{role}_domain" for role in ROLES)
 FIELD_TYPES = {

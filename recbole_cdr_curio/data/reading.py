@@ -8,8 +8,8 @@ from recbole.data.dataset import Dataset
 from recbole.utils import FeatureSource, FeatureType
 
 from recbole_cdr_curio.core.errors import DataError
-from recbole_cdr_curio.data.atomic import read_atomic, read_header
 from recbole_cdr_curio.data.settings import has_own_split, is_sequential
+from recbole_cdr_curio.io.atomic import read_atomic, read_header
 
 # No field of an atomic file has a colon in its name.
 EXACT_RATING, EXACT_TIME = "exact:rating", "exact:time"

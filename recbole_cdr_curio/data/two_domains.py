@@ -10,13 +10,13 @@ from recbole.utils import FeatureSource, FeatureType
 
 from recbole_cdr_curio.core.errors import DataError
 from recbole_cdr_curio.core.rows import Domain, Flags, Ints
-from recbole_cdr_curio.data.atomic import read_atomic
 from recbole_cdr_curio.data.dataset import Dataset
 from recbole_cdr_curio.data.domain_files import DomainFiles
 from recbole_cdr_curio.data.reading import EXACT_TIME
 from recbole_cdr_curio.data.settings import ROLES, DataSettings
 from recbole_cdr_curio.data.split import Split
 from recbole_cdr_curio.data.splitting import TRAIN, by_cold_users, shared_users, split_domain
+from recbole_cdr_curio.io.atomic import read_atomic
 
 # Marks the source half of a user whose two halves training must not connect.
 UNLINKED = " (source)"

@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from recbole_cdr_curio.core.files import replacing_folder
 from recbole_cdr_curio.core.rows import Rows
 from recbole_cdr_curio.data.layout import write_settings, write_table
 from recbole_cdr_curio.data.split import PHASES, Split
+from recbole_cdr_curio.io.files import replacing_folder
 
 
 def write_split(split: Split, folder: Path | str) -> None:

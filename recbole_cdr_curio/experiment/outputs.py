@@ -8,7 +8,6 @@ from typing import Any
 
 import pandas as pd
 
-from recbole_cdr_curio.core.files import replacing_file
 from recbole_cdr_curio.experiment import markup
 from recbole_cdr_curio.experiment.benchmark import Outcome
 from recbole_cdr_curio.experiment.comparison import Comparison, by_section, comparisons
@@ -16,6 +15,7 @@ from recbole_cdr_curio.experiment.layers import describe
 from recbole_cdr_curio.experiment.plan import Plan
 from recbole_cdr_curio.experiment.report import chapters_of, page
 from recbole_cdr_curio.experiment.store import Store
+from recbole_cdr_curio.io.files import replacing_file
 
 
 def write_outputs(plan: Plan, outcomes: list[Outcome], store: Store) -> str:

@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from recbole_cdr_curio.core.files import replacing_file
 from recbole_cdr_curio.experiment.runs import Run
+from recbole_cdr_curio.io.files import replacing_file
 
 Record = dict[str, Any]
 

@@ -11,13 +11,13 @@ from optuna.trial import TrialState
 from tqdm import tqdm
 
 from recbole_cdr_curio.core.errors import TrainingError
-from recbole_cdr_curio.core.files import replacing_file
 from recbole_cdr_curio.data.layout import settings_text
 from recbole_cdr_curio.experiment.layers import combinations, describe, overlay
 from recbole_cdr_curio.experiment.runs import FileDigests, Recipe, digest_of, split_seed
 from recbole_cdr_curio.experiment.space import Space
 from recbole_cdr_curio.experiment.training import Trained, logging_to, train
 from recbole_cdr_curio.experiment.user_models import located
+from recbole_cdr_curio.io.files import replacing_file
 from recbole_cdr_curio.plugin.config import Layer
 
 UNTUNED = "untuned score"

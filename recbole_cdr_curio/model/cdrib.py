@@ -17,9 +17,9 @@ from recbole_cdr_curio.core.rows import Domain
 from recbole_cdr_curio.graph import noise
 from recbole_cdr_curio.graph.bipartite import Nodes, Side
 from recbole_cdr_curio.graph.encoder import Encoder, Encoding
-from recbole_cdr_curio.model.pairwise import Latents, mean_of
+from recbole_cdr_curio.model.parts.pairwise import Latents, mean_of
+from recbole_cdr_curio.model.parts.variational import Step, VariationalModel, VariationalSettings
 from recbole_cdr_curio.model.scoring import Query
-from recbole_cdr_curio.model.variational import Step, VariationalModel, VariationalSettings
 
 
 class CDRIBSettings(VariationalSettings):

@@ -19,9 +19,9 @@ from recbole_cdr_curio.core.rows import Domain
 from recbole_cdr_curio.graph.bipartite import BipartiteGraph, Nodes, Side
 from recbole_cdr_curio.graph.encoder import Encoder
 from recbole_cdr_curio.graph.gaussian import Gaussian
-from recbole_cdr_curio.model.pairwise import Latents, mean_of
+from recbole_cdr_curio.model.parts.pairwise import Latents, mean_of
+from recbole_cdr_curio.model.parts.variational import VariationalModel, VariationalSettings
 from recbole_cdr_curio.model.scoring import Query
-from recbole_cdr_curio.model.variational import VariationalModel, VariationalSettings
 
 
 class DisenCDRSettings(VariationalSettings):

@@ -21,7 +21,7 @@ from recbole.trainer import trainer
 from recbole.utils import enum_type, get_model
 
 from recbole_cdr_curio.core.errors import DataError
-from recbole_cdr_curio.core.files import replacing_file
+from recbole_cdr_curio.io.files import replacing_file
 from recbole_cdr_curio.plugin.calibration import forget
 from recbole_cdr_curio.plugin.config import merge
 from recbole_cdr_curio.plugin.patching import Overlay, wrap

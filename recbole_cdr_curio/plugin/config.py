@@ -10,7 +10,7 @@ from recbole.config import Config
 
 from recbole_cdr_curio.core.errors import ConfigError
 from recbole_cdr_curio.core.settings import defaults
-from recbole_cdr_curio.data.catalogue import prepare
+from recbole_cdr_curio.data.published import prepare
 from recbole_cdr_curio.plugin import recbole_cdr, registry
 from recbole_cdr_curio.plugin.config_checks import BLOCKS, check_keys, settle
 from recbole_cdr_curio.plugin.patching import wrap

@@ -6,7 +6,7 @@ from recbole.config import Config
 
 from recbole_cdr_curio.core.errors import TrainingError
 from recbole_cdr_curio.data.split import Split
-from recbole_cdr_curio.model.variational import VariationalModel
+from recbole_cdr_curio.model.parts.variational import VariationalModel
 
 FLOAT = 4
 ADAM_COPIES = 4  # weights, gradients and two moments

@@ -10,7 +10,7 @@ from recbole.utils import dataset_arguments
 from recbole_cdr_curio.core.errors import ConfigError
 from recbole_cdr_curio.data.settings import ROLES
 from recbole_cdr_curio.model.base import SolvedModel
-from recbole_cdr_curio.model.phases import PhasedModel
+from recbole_cdr_curio.model.parts.phases import PhasedModel
 
 Layer = dict[str, Any]
 

@@ -16,19 +16,19 @@ from recbole_cdr_curio.core.settings import defaults
 from recbole_cdr_curio.metrics.lists import AD, ILS, InterListSimilarity, Newness, Serendipity
 from recbole_cdr_curio.metrics.rank import FullMRR
 from recbole_cdr_curio.model.base import SolvedModel, SplitModel
-from recbole_cdr_curio.model.baseline import Baseline
-from recbole_cdr_curio.model.bitgcf import BiTGCF
+from recbole_cdr_curio.model.baselines.base import Baseline
+from recbole_cdr_curio.model.baselines.bitgcf import BiTGCF
+from recbole_cdr_curio.model.baselines.cmf import CMF
+from recbole_cdr_curio.model.baselines.conet import CoNet
+from recbole_cdr_curio.model.baselines.ddtcdr import DDTCDR
+from recbole_cdr_curio.model.baselines.emcdr import EMCDR
+from recbole_cdr_curio.model.baselines.ppgn import PPGN
 from recbole_cdr_curio.model.cdrf import CdRF
 from recbole_cdr_curio.model.cdrib import CDRIB
-from recbole_cdr_curio.model.cmf import CMF
-from recbole_cdr_curio.model.conet import CoNet
-from recbole_cdr_curio.model.ddtcdr import DDTCDR
 from recbole_cdr_curio.model.disencdr import DisenCDR
-from recbole_cdr_curio.model.emcdr import EMCDR
 from recbole_cdr_curio.model.graphbridge import GraphBridge
 from recbole_cdr_curio.model.ifmf import IFMF
 from recbole_cdr_curio.model.poprec import PopRec
-from recbole_cdr_curio.model.ppgn import PPGN
 from recbole_cdr_curio.model.rmf import RMF
 
 Model = TypeVar("Model", bound=type[AbstractRecommender])

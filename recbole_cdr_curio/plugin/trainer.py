@@ -17,7 +17,7 @@ from recbole_cdr_curio.data.held_out import held_out
 from recbole_cdr_curio.data.settings import DataSettings
 from recbole_cdr_curio.data.split import PHASES, Split
 from recbole_cdr_curio.model.base import SplitModel
-from recbole_cdr_curio.model.phases import PhasedModel
+from recbole_cdr_curio.model.parts.phases import PhasedModel
 from recbole_cdr_curio.model.stages import Stages
 from recbole_cdr_curio.plugin import checkpoints, registry
 from recbole_cdr_curio.plugin.calibration import forget, stages_for

@@ -11,8 +11,8 @@ import pandas as pd
 from recbole_cdr_curio.core.errors import DataError
 from recbole_cdr_curio.core.rows import Domain, Flags, Histories, Ints, Rows
 from recbole_cdr_curio.data.split import Split, contains
-from recbole_cdr_curio.data.tables import read_frame, read_table
-from recbole_cdr_curio.data.tables.columns import loosely
+from recbole_cdr_curio.io.tables import read_frame, read_table
+from recbole_cdr_curio.io.tables.columns import loosely
 from recbole_cdr_curio.model.scoring import Query
 from recbole_cdr_curio.serving.ids import UNKNOWN, Ids, RawIds, distinct, report
 from recbole_cdr_curio.serving.served import Served

@@ -11,7 +11,7 @@ import safetensors.torch
 from torch import Tensor
 
 from recbole_cdr_curio.core.errors import DataError
-from recbole_cdr_curio.core.files import replacing_folder
+from recbole_cdr_curio.io.files import replacing_folder
 
 PRODUCT, FORMAT = "recbole_cdr_curio export", 1
 MANIFEST = "export.json"

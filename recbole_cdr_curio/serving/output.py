@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recbole_cdr_curio.core.errors import DataError
-from recbole_cdr_curio.core.files import replacing_file
-from recbole_cdr_curio.data.tables.parquet import is_parquet
+from recbole_cdr_curio.io.files import replacing_file
+from recbole_cdr_curio.io.tables.parquet import is_parquet
 
 TEXT = pa.string()
 SCHEMA = pa.schema(

@@ -7,7 +7,7 @@ import yaml
 
 from recbole_cdr_curio.cli.main import main
 from recbole_cdr_curio.data import layout
-from recbole_cdr_curio.data.atomic import read_atomic
+from recbole_cdr_curio.io.atomic import read_atomic
 
 IDS = "--user user --item item"
 FILES = {

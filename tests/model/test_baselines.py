@@ -7,7 +7,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from recbole_cdr_curio.model import perceptron
+from recbole_cdr_curio.model.baselines import perceptron
 from recbole_cdr_curio.model.scoring import Query
 from tests.support import prepare
 

@@ -6,7 +6,7 @@ import torch
 from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import cross_val_score
 
-from recbole_cdr_curio.model.averaging import WeightAverage
+from recbole_cdr_curio.model.parts.averaging import WeightAverage
 from tests.support import generate, prepare, write_pair, write_single
 
 

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from recbole_cdr_curio.model.phases import PhaseSettings, Progress
+from recbole_cdr_curio.model.parts.phases import PhaseSettings, Progress
 from tests.support import prepare
 
 QUICK = {"steps_per_epoch": 2, "train_epochs": ["SOURCE:3", "TARGET:4", "OVERLAP:2"]}

@@ -8,11 +8,11 @@ from typing import Any
 import pandas as pd
 
 from recbole_cdr_curio.core.errors import ConfigError, DataError
-from recbole_cdr_curio.core.files import replacing_folder
 from recbole_cdr_curio.core.settings import defaults
-from recbole_cdr_curio.data import catalogue, layout
+from recbole_cdr_curio.data import layout, published
 from recbole_cdr_curio.data.importing import cleaning
 from recbole_cdr_curio.data.importing.sources import Sources
+from recbole_cdr_curio.io.files import replacing_folder
 
 __all__ = ["Sources", "default_split", "import_set"]
 
@@ -62,7 +62,7 @@ def _check_name(name: str) -> None:
             'with "-", "_" or "." between them, and set the folder with --data_path.'
         )
     # For "ml-100k", RecBole reads its own copy whatever data_path says.
-    if name in ("ml-100k", *catalogue.names()):
+    if name in ("ml-100k", *published.names()):
         raise ConfigError(f'"{name}" is the name of a built-in data set. Choose another.')
 
 

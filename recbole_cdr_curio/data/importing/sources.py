@@ -8,9 +8,9 @@ import pandas as pd
 
 from recbole_cdr_curio.core.errors import ConfigError, DataError
 from recbole_cdr_curio.data.importing.cleaning import among
-from recbole_cdr_curio.data.tables import MissingColumnError, read_table
-from recbole_cdr_curio.data.tables.columns import loosely
-from recbole_cdr_curio.data.tables.parquet import is_parquet
+from recbole_cdr_curio.io.tables import MissingColumnError, read_table
+from recbole_cdr_curio.io.tables.columns import loosely
+from recbole_cdr_curio.io.tables.parquet import is_parquet
 
 OPTIONAL = ("rating", "time")
 MAX_VALUES_SHOWN = 10

@@ -5,13 +5,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from recbole_cdr_curio.core.errors import DataError, nearest
-from recbole_cdr_curio.core.files import replacing_folder
-from recbole_cdr_curio.data.catalogue import movielens, published
 from recbole_cdr_curio.data.layout import check_replaceable, is_on_disk
+from recbole_cdr_curio.data.published import movielens, papers
+from recbole_cdr_curio.io.files import replacing_folder
 
 
 def names() -> list[str]:
-    return [*published.papers(), movielens.NAME]
+    return [*papers.papers(), movielens.NAME]
 
 
 def get(name: str, data_path: Path, copy: Path | None = None, replace: bool = False) -> list[str]:
@@ -30,7 +30,7 @@ def get(name: str, data_path: Path, copy: Path | None = None, replace: bool = Fa
         return [f"{folder} is there already. Add --replace to build it again."]
     with replacing_folder(folder, replace=replace) as draft:
         report = (
-            movielens.build(draft) if name == movielens.NAME else published.build(name, draft, copy)
+            movielens.build(draft) if name == movielens.NAME else papers.build(name, draft, copy)
         )
     return [*report, f"Wrote {folder}."]
 

@@ -12,14 +12,14 @@ from torch import Tensor, nn
 from recbole_cdr_curio.core.rows import Domain
 from recbole_cdr_curio.graph.bipartite import Nodes
 from recbole_cdr_curio.model.base import VectorModel
-from recbole_cdr_curio.model.pairwise import (
+from recbole_cdr_curio.model.parts.pairwise import (
     Latents,
     PairwiseModel,
     PairwiseSettings,
     Triples,
     mean_of,
 )
-from recbole_cdr_curio.model.softmax import shared_logsumexp
+from recbole_cdr_curio.model.parts.softmax import shared_logsumexp
 
 Batch = Mapping[Domain, Triples]
 Encoded = dict[Domain, tuple[Latents, Latents]]  # each domain's users and items

@@ -30,12 +30,12 @@ class Paper:
 
 def papers() -> dict[str, Paper]:
     """The paper behind each data set."""
-    entries = defaults("catalogue")["papers"]
+    entries = defaults("published")["papers"]
     return {name: Paper(**entry) for entry in entries for name in entry["pairs"]}
 
 
 def build(name: str, folder: Path, copy: Path | None) -> list[str]:
-    paper, catalogue = papers()[name], defaults("catalogue")
+    paper, catalogue = papers()[name], defaults("published")
     report = [f"{name}: Amazon reviews, as split by {paper.credit}"]
     splits: dict[str, Split] = {domain: {} for domain in paper.pairs[name]}
     with TemporaryDirectory() as downloads:

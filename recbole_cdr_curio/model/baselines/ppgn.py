@@ -12,9 +12,13 @@ from torch import Tensor, nn
 
 from recbole_cdr_curio.core.rows import Domain
 from recbole_cdr_curio.graph.bipartite import BipartiteGraph, Side
-from recbole_cdr_curio.model.baseline import Batch, Encoded, l2
-from recbole_cdr_curio.model.pairwise import HiddenShare, Latents
-from recbole_cdr_curio.model.perceptron import Perceptron, PerceptronBaseline, PerceptronSettings
+from recbole_cdr_curio.model.baselines.base import Batch, Encoded, l2
+from recbole_cdr_curio.model.baselines.perceptron import (
+    Perceptron,
+    PerceptronBaseline,
+    PerceptronSettings,
+)
+from recbole_cdr_curio.model.parts.pairwise import HiddenShare, Latents
 
 LEAKY_SLOPE = 0.2  # as in the authors' code
 

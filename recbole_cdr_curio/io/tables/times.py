@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from pandas.tseries.api import guess_datetime_format
 
 from recbole_cdr_curio.core.errors import DataError
-from recbole_cdr_curio.data.tables.values import NUMBER, as_text, filled, refuse, to_numbers
+from recbole_cdr_curio.io.tables.values import NUMBER, as_text, filled, refuse, to_numbers
 
 EPOCH = pd.Timestamp(0, tz="UTC")
 COMPACT_DATE = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:\d{6})?"

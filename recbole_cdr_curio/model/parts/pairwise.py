@@ -19,8 +19,8 @@ from recbole_cdr_curio.core.settings import DropRate, Settings
 from recbole_cdr_curio.data.dataset import Dataset
 from recbole_cdr_curio.data.sampler import popularity_power
 from recbole_cdr_curio.graph.bipartite import BipartiteGraph, Nodes
-from recbole_cdr_curio.model.averaging import WeightAverage
 from recbole_cdr_curio.model.base import CachingModel
+from recbole_cdr_curio.model.parts.averaging import WeightAverage
 
 EMBEDDING_STD = 0.1
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from recbole_cdr_curio.core.errors import DataError
-from recbole_cdr_curio.data.tables import delimited, read_table
+from recbole_cdr_curio.io.tables import delimited, read_table
 
 COLUMNS = {role: role for role in ("user", "item", "rating", "time")}
 CLEAN = "user,item,rating,time\n007,a b,4.5,86400\n7,NA,3,172800\n"

@@ -14,9 +14,9 @@ from torch import Tensor, nn
 
 from recbole_cdr_curio.core.rows import Domain
 from recbole_cdr_curio.core.settings import Share
-from recbole_cdr_curio.model.baseline import BaselineSettings, DotProductBaseline, l2
-from recbole_cdr_curio.model.pairwise import mean_of
-from recbole_cdr_curio.model.phases import PhasedModel, PhaseSettings, Progress
+from recbole_cdr_curio.model.baselines.base import BaselineSettings, DotProductBaseline, l2
+from recbole_cdr_curio.model.parts.pairwise import mean_of
+from recbole_cdr_curio.model.parts.phases import PhasedModel, PhaseSettings, Progress
 
 LOSS_OF_FACTOR_MODEL = {"MF": "MSE", "BPR": "BPR"}
 

@@ -4,15 +4,15 @@ from importlib.resources import files
 from pathlib import Path
 
 from recbole_cdr_curio.core.settings import defaults
-from recbole_cdr_curio.data.atomic import read_atomic
 from recbole_cdr_curio.data.layout import DOMAIN_BLOCKS, write_settings, write_table
+from recbole_cdr_curio.io.atomic import read_atomic
 
 NAME = "ml-100k-pair"
 
 
 def build(folder: Path) -> list[str]:
     """Films of both genres are left out, so that the domains share users and nothing else."""
-    entry = defaults("catalogue")[NAME]
+    entry = defaults("published")[NAME]
     original = Path(str(files("recbole"))) / "dataset_example" / "ml-100k"
     ratings = read_atomic(original / "ml-100k.inter")
     films = read_atomic(original / "ml-100k.item").set_index("item_id")

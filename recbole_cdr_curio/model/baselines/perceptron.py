@@ -11,9 +11,9 @@ from torch import Tensor, nn
 from recbole_cdr_curio.core.rows import Domain
 from recbole_cdr_curio.core.settings import DropRate
 from recbole_cdr_curio.graph import noise
-from recbole_cdr_curio.model.baseline import Baseline, BaselineSettings, Table
+from recbole_cdr_curio.model.baselines.base import Baseline, BaselineSettings, Table
+from recbole_cdr_curio.model.parts.softmax import SMALLEST_LOGIT, in_groups
 from recbole_cdr_curio.model.scoring import Query
-from recbole_cdr_curio.model.softmax import SMALLEST_LOGIT, in_groups
 
 VALUES_PER_BLOCK = 2**18  # hidden values held at once: they stay in the processor's cache
 

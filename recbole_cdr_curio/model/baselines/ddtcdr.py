@@ -14,9 +14,13 @@ from torch import Tensor, nn
 
 from recbole_cdr_curio.core.rows import Domain
 from recbole_cdr_curio.core.settings import Share
-from recbole_cdr_curio.model.baseline import Batch, Encoded, l2
-from recbole_cdr_curio.model.pairwise import Latents, mean_of
-from recbole_cdr_curio.model.perceptron import Perceptron, PerceptronBaseline, PerceptronSettings
+from recbole_cdr_curio.model.baselines.base import Batch, Encoded, l2
+from recbole_cdr_curio.model.baselines.perceptron import (
+    Perceptron,
+    PerceptronBaseline,
+    PerceptronSettings,
+)
+from recbole_cdr_curio.model.parts.pairwise import Latents, mean_of
 
 
 class DDTCDRSettings(PerceptronSettings):

@@ -13,9 +13,13 @@ from pydantic import NonNegativeFloat
 from torch import Tensor, nn
 
 from recbole_cdr_curio.core.rows import Domain
-from recbole_cdr_curio.model.baseline import Batch, Encoded, l2
-from recbole_cdr_curio.model.pairwise import Latents
-from recbole_cdr_curio.model.perceptron import Perceptron, PerceptronBaseline, PerceptronSettings
+from recbole_cdr_curio.model.baselines.base import Batch, Encoded, l2
+from recbole_cdr_curio.model.baselines.perceptron import (
+    Perceptron,
+    PerceptronBaseline,
+    PerceptronSettings,
+)
+from recbole_cdr_curio.model.parts.pairwise import Latents
 
 
 class CoNetSettings(PerceptronSettings):

@@ -13,15 +13,15 @@ from recbole_cdr_curio.core.rows import Domain
 from recbole_cdr_curio.graph.bipartite import Side
 from recbole_cdr_curio.graph.encoder import Encoder, EncoderSettings, Encoding
 from recbole_cdr_curio.model.base import VectorModel
-from recbole_cdr_curio.model.pairwise import (
+from recbole_cdr_curio.model.parts.pairwise import (
     HiddenShare,
     Latents,
     PairwiseModel,
     PairwiseSettings,
     Triples,
 )
+from recbole_cdr_curio.model.parts.softmax import shared_logsumexp
 from recbole_cdr_curio.model.scoring import Query
-from recbole_cdr_curio.model.softmax import shared_logsumexp
 
 
 class VariationalSettings(EncoderSettings, PairwiseSettings):

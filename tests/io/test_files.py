@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from recbole_cdr_curio.core import files
-from recbole_cdr_curio.core.files import replacing_file, replacing_folder
+from recbole_cdr_curio.io import files
+from recbole_cdr_curio.io.files import replacing_file, replacing_folder
 
 
 def contents(folder):

@@ -8,8 +8,8 @@ import pandas as pd
 import pyarrow as pa
 
 from recbole_cdr_curio.core.errors import DataError
-from recbole_cdr_curio.data.tables.columns import Wanted
-from recbole_cdr_curio.data.tables.values import as_text
+from recbole_cdr_curio.io.tables.columns import Wanted
+from recbole_cdr_curio.io.tables.values import as_text
 
 
 def is_parquet(path: Path) -> bool:

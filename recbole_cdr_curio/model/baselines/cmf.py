@@ -10,7 +10,7 @@ from recbole.data.interaction import Interaction
 from torch import Tensor
 
 from recbole_cdr_curio.core.settings import Share
-from recbole_cdr_curio.model.baseline import (
+from recbole_cdr_curio.model.baselines.base import (
     BaselineSettings,
     Batch,
     DotProductBaseline,

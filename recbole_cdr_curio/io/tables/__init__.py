@@ -7,11 +7,11 @@ import pandas as pd
 import pyarrow as pa
 
 from recbole_cdr_curio.core.errors import DataError
-from recbole_cdr_curio.data.tables import values
-from recbole_cdr_curio.data.tables.columns import MissingColumnError, Wanted
-from recbole_cdr_curio.data.tables.delimited import read_delimited
-from recbole_cdr_curio.data.tables.parquet import convert, is_parquet, read_parquet
-from recbole_cdr_curio.data.tables.times import to_seconds
+from recbole_cdr_curio.io.tables import values
+from recbole_cdr_curio.io.tables.columns import MissingColumnError, Wanted
+from recbole_cdr_curio.io.tables.delimited import read_delimited
+from recbole_cdr_curio.io.tables.parquet import convert, is_parquet, read_parquet
+from recbole_cdr_curio.io.tables.times import to_seconds
 
 __all__ = ["MissingColumnError", "read_frame", "read_table"]
 

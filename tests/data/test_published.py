@@ -12,9 +12,9 @@ import yaml
 
 from recbole_cdr_curio.cli.main import main
 from recbole_cdr_curio.core.errors import DataError
-from recbole_cdr_curio.data import catalogue
-from recbole_cdr_curio.data.atomic import read_atomic
-from recbole_cdr_curio.data.catalogue import published
+from recbole_cdr_curio.data import published
+from recbole_cdr_curio.data.published import papers as paper_sets
+from recbole_cdr_curio.io.atomic import read_atomic
 
 COLD, OVERLAP = "game-video-cold", "sport-phone-overlap"
 GRID = "".join(f"{user}\t{item}\t1\n" for user in range(4) for item in range(3))
@@ -44,8 +44,8 @@ def authors(tmp_path, monkeypatch):
     del sums[UNKNOWN_SUM]
     with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as host:
         url = f"http://127.0.0.1:{host.server_port}/"
-        papers = {name: replace(p, url=url, sha256=sums) for name, p in published.papers().items()}
-        monkeypatch.setattr(published, "papers", lambda: papers)
+        papers = {name: replace(p, url=url, sha256=sums) for name, p in paper_sets.papers().items()}
+        monkeypatch.setattr(paper_sets, "papers", lambda: papers)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         Thread(target=host.serve_forever, args=[0.01], daemon=True).start()
         yield folder
@@ -88,11 +88,11 @@ def test_validation_rows_come_out_of_training(authors, tmp_path):
 def test_a_held_out_row_leaves_its_user_and_item_in_training_but_not_its_pair(seed):
     ids = np.random.default_rng(seed).integers(60, size=(150, 2))
     train = pd.DataFrame(ids, columns=["user_id", "item_id"])
-    held = published.hold_out(train, max_users=30, seed=seed)
+    held = paper_sets.hold_out(train, max_users=30, seed=seed)
     assert held.sum() == train[held]["user_id"].nunique() == 30
     assert (train[~held].nunique() == train.nunique()).all()
     assert train[held].merge(train[~held]).empty
-    assert (held == published.hold_out(train, max_users=30, seed=seed)).all()
+    assert (held == paper_sets.hold_out(train, max_users=30, seed=seed)).all()
 
 
 @pytest.mark.parametrize(
@@ -119,7 +119,7 @@ def test_a_bad_file_is_refused_and_the_earlier_set_kept(
 def test_all_but_three_published_files_have_a_checksum():
     unknown = {
         file
-        for name, paper in published.papers().items()
+        for name, paper in paper_sets.papers().items()
         for folder in paper.pairs[name].values()
         for file in paper.files(folder).values()
         if len(paper.sha256.get(file, "")) != 64
@@ -133,15 +133,15 @@ def test_an_unknown_name_gets_the_nearest(tmp_path, capsys):
 
 
 def test_prepare_downloads_nothing(tmp_path):
-    catalogue.prepare("my-own", tmp_path)
+    published.prepare("my-own", tmp_path)
     with pytest.raises(DataError, match=f"recbole-curio data get {COLD}"):
-        catalogue.prepare(COLD, tmp_path)
+        published.prepare(COLD, tmp_path)
     assert not any(tmp_path.iterdir())
 
 
 def test_two_runs_may_build_the_movielens_pair_at_once(tmp_path):
     with ThreadPoolExecutor() as pool:
-        list(pool.map(catalogue.prepare, ["ml-100k-pair"] * 2, [tmp_path] * 2))
+        list(pool.map(published.prepare, ["ml-100k-pair"] * 2, [tmp_path] * 2))
     (folder,) = tmp_path.iterdir()
     drama, comedy = (read_atomic(folder / name / f"{name}.inter") for name in ("drama", "comedy"))
     assert list(comedy) == ["user_id", "item_id", "rating", "timestamp"]

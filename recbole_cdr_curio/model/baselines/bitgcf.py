@@ -17,14 +17,14 @@ from recbole_cdr_curio.core.rows import Domain
 from recbole_cdr_curio.core.settings import DropRate, Share
 from recbole_cdr_curio.graph import noise
 from recbole_cdr_curio.graph.bipartite import Side
-from recbole_cdr_curio.model.baseline import (
+from recbole_cdr_curio.model.baselines.base import (
     BaselineSettings,
     Batch,
     DotProductBaseline,
     Encoded,
     l2,
 )
-from recbole_cdr_curio.model.pairwise import HiddenShare, Latents
+from recbole_cdr_curio.model.parts.pairwise import HiddenShare, Latents
 
 
 class BiTGCFSettings(BaselineSettings):

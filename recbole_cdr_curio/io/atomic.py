@@ -12,7 +12,7 @@ import pyarrow.csv
 from pandas._libs.parsers import STR_NA_VALUES
 
 from recbole_cdr_curio.core.errors import DataError
-from recbole_cdr_curio.data.atomic_body import Body
+from recbole_cdr_curio.io.atomic_body import Body
 
 TYPES = ("token", "token_seq", "float", "float_seq")
 MISSING = pa.array(sorted(STR_NA_VALUES))

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from recbole_cdr_curio.core.errors import DataError
-from recbole_cdr_curio.data.atomic import read_atomic, read_header, write_atomic
+from recbole_cdr_curio.io.atomic import read_atomic, read_header, write_atomic
 
 HEADER = "user:token\titem:token\trating:float\n"
 CLEAN = HEADER + "007\tNA\t0.1\n7\t[PAD]\t\n"

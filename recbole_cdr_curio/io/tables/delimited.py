@@ -17,9 +17,9 @@ import pyarrow as pa
 from tqdm import tqdm
 
 from recbole_cdr_curio.core.errors import DataError
-from recbole_cdr_curio.data.atomic_body import UNIT_SEPARATOR
-from recbole_cdr_curio.data.tables.columns import Wanted
-from recbole_cdr_curio.data.tables.values import as_text
+from recbole_cdr_curio.io.atomic_body import UNIT_SEPARATOR
+from recbole_cdr_curio.io.tables.columns import Wanted
+from recbole_cdr_curio.io.tables.values import as_text
 
 HEADER_WITHIN = 100  # lines
 MAX_HEADER_LENGTH = 100_000  # characters, within what the csv module takes as one cell

@@ -1,0 +1,1 @@
+"""Files: one table reader, one writer, and writes that are whole or not at all."""

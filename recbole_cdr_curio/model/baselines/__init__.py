@@ -1,0 +1,1 @@
+"""Six earlier cross-domain models, to compare with."""
