@@ -17,12 +17,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from recbole_cdr_curio.data.held_out import held_out
+from recbole_cdr_curio.data.settings import DataSettings
 
 from recbole_cdr_curio import Recommender
 from recbole_cdr_curio.core.rows import Rows
-from recbole_cdr_curio.data.held_out import held_out
-from recbole_cdr_curio.data.settings import DataSettings
-from recbole_cdr_curio.data.split import PHASES, Split
+from recbole_cdr_curio.core.split import PHASES, Split
 from recbole_cdr_curio.plugin.registry import MODEL_DEFAULTS
 from recbole_cdr_curio.serving import export
 from tests.support import Run, prepare, write_pair
@@ -37,8 +37,10 @@ FULL_RANKING = {
 
 
 def raw(split: Split, rows: Rows) -> pd.DataFrame:
-    roles = np.array([domain.role for domain in split.domains])[split.domain_index(rows.item)]
-    ids = {"user": split.raw_users[rows.user], "item": split.raw_items[rows.item]}
+    roles = np.array([domain.role for domain in split.domains])[
+        split.catalogue.domain_index(rows.item)
+    ]
+    ids = {"user": split.raw_users[rows.user], "item": split.catalogue.raw_ids[rows.item]}
     return pd.DataFrame(rows.columns() | ids | {"domain": roles})
 
 

@@ -24,7 +24,8 @@ from tabulate import tabulate
 from threadpoolctl import threadpool_limits
 
 from benchmarks.made_up import long_tail
-from recbole_cdr_curio.core.rows import Domain, Histories, Rows
+from recbole_cdr_curio.core.catalogue import Domain
+from recbole_cdr_curio.core.rows import Histories, Rows
 from recbole_cdr_curio.rerank import Candidates, Reranker, RerankSettings
 from tests.rerank.oracle import Plain
 
@@ -53,7 +54,7 @@ def from_file(path: str) -> tuple[Rows, np.ndarray, np.ndarray]:
 
 def run(method: str, rows: Rows, items: np.ndarray, scores: np.ndarray) -> dict[str, float]:
     n_users, n_items = len(items), int(rows.item.max()) + 1
-    domain, histories = Domain("target", "items", 0, n_items), Histories.of(rows, n_users)
+    domain, histories = Domain("items", 0, 0, n_items), Histories.of(rows, n_users)
     tensors = torch.from_numpy(items), torch.from_numpy(scores)
     everyone = Candidates(domain, np.arange(n_users), *tensors, histories)
     marks = [time.perf_counter()]

@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 from implicit.cpu.als import AlternatingLeastSquares
+from recbole_cdr_curio.plugin.calibration import stages_for
 from scipy.sparse import csr_matrix
 from tabulate import tabulate
 from threadpoolctl import threadpool_limits
@@ -23,7 +24,6 @@ from threadpoolctl import threadpool_limits
 from benchmarks.common import seconds
 from benchmarks.made_up import as_frame, long_tail
 from recbole_cdr_curio import Recommender
-from recbole_cdr_curio.plugin.calibration import stages_for
 from recbole_cdr_curio.serving import folder
 from recbole_cdr_curio.serving.served import Served
 from tests.support import prepare, write_single
@@ -73,7 +73,7 @@ def implicit_timings(source: Served, users: np.ndarray, ours: Recommender) -> di
     recommend, split = implicit_recommend(source.model), source.split
     sample = users[:SINGLE_CALLS]
     same = (
-        split.raw_items[recommend(sample)].ravel()
+        split.catalogue.raw_ids[recommend(sample)].ravel()
         == ours.recommend(split.raw_users[sample])["item"]
     )
     print(f"{same.mean():.1%} of implicit's places hold the same item as ours.")

@@ -23,7 +23,7 @@ from recbole_cdr_curio.cli.main import main as command_line
 from recbole_cdr_curio.experiment.layers import read_yaml
 from recbole_cdr_curio.model.base import SolvedModel
 from recbole_cdr_curio.plugin.registry import BUILT_IN_MODELS, METRICS
-from recbole_cdr_curio.rerank.settings import DRAWS_ON
+from recbole_cdr_curio.rerank.methods import METHODS
 
 USERS = 1000  # in each domain: ranking is timed for the same number of users at every size
 BASELINES_UP_TO = 300_000
@@ -91,7 +91,7 @@ def cases(world, wanted):
             evaluation, stock={"eval_args.mode": "uni999"}, ours={"sampled_candidates": 999}
         ),
         **{f"API: metric {m.__name__}": partial(metric, name=m.__name__) for m in METRICS.values()},
-        **{f"API: rerank {m}": partial(reranking, method=m) for m in DRAWS_ON if m != "none"},
+        **{f"API: rerank {m}": partial(reranking, method=m) for m in METHODS if m != "none"},
         "API: blend": lambda w: staged(w, cross_domain={"blend": "auto", "evaluate": "target"}),
         "command: run": running,
         "command: export": exporting,

@@ -6,7 +6,7 @@ from recbole.quick_start import load_data_and_model
 from recbole.utils.case_study import full_sort_topk
 
 from benchmarks.plain import PLAIN
-from recbole_cdr_curio.rerank.settings import DRAWS_ON
+from recbole_cdr_curio.rerank.methods import METHODS
 from tests.model.test_contract import MODELS, all_scores
 from tests.model.test_equations import fixed_noise  # noqa: F401
 from tests.support import prepare
@@ -38,7 +38,7 @@ def test_a_model_trained_on_the_gpu_ranks_as_on_the_cpu(pair, name, candidates):
     )
 
 
-@pytest.mark.parametrize("method", DRAWS_ON)
+@pytest.mark.parametrize("method", METHODS)
 def test_stages_calibrated_on_either_give_the_same_figures(pair, method):
     settings = {"rerank": {"method": method, "exposure": 2}, "cross_domain": {"blend": "auto"}}
     gpu, cpu = (prepare("IFMF", pair, settings, use_gpu=flag).fit() for flag in (True, False))

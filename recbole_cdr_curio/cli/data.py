@@ -7,13 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from recbole.config import Config
-from recbole.data import create_dataset
-from recbole.utils import init_seed
-from tabulate import tabulate
-
 from recbole_cdr_curio.data import importing, published
-from recbole_cdr_curio.data.audit import audit
 
 COLUMNS = {
     "user": "user ids",
@@ -98,17 +92,20 @@ def _get(args: argparse.Namespace) -> None:
 
 
 def _audit(args: argparse.Namespace) -> None:
+    from recbole.config import Config
+    from recbole.data import create_dataset
+    from recbole.utils import init_seed
+    from tabulate import tabulate
+
+    from recbole_cdr_curio.data.audit import audit, audit_lines
+
     config = Config("PopRec", args.name, args.config_files.split(), {"data_path": args.data_path})
     init_seed(config["seed"], config["reproducibility"])
     report = audit(create_dataset(config).build()[0].split)
     if args.json:
         print(json.dumps(report, indent=2, ensure_ascii=False))
         return
-    names, lines = report.pop("name"), []
-    for key, value in report.items():
-        values = value.values() if isinstance(value, dict) else [value]
-        cells = [f"{v:.1%}" if isinstance(v, float) else f"{v:,}" for v in values]
-        lines.append([key.replace("_", " "), *cells])
+    names, lines = report["name"], audit_lines(report)
     headers = ["", *(f"{name} ({role})" for role, name in names.items())]
     print(
         tabulate(lines, headers, disable_numparse=True, colalign=["left"] + ["right"] * len(names))

@@ -3,12 +3,7 @@
 import argparse
 from typing import Any
 
-from recbole.quick_start import run_recbole
-from tabulate import tabulate
-
-from recbole_cdr_curio.core.settings import defaults
-from recbole_cdr_curio.data.published.movielens import NAME as DATASET
-
+DATASET = "ml-100k-pair"
 METRICS = ("hit@10", "ndcg@10", "recall@10")
 
 
@@ -19,7 +14,14 @@ def add_commands(commands: Any) -> None:
 
 
 def _demo(args: argparse.Namespace) -> None:
-    results = {model: run_recbole(model, DATASET)["test_result"] for model in ("CDRIB", "PopRec")}
+    from recbole.quick_start import run_recbole
+    from tabulate import tabulate
+
+    from recbole_cdr_curio.core.settings import defaults
+
+    quiet = {"console": "brief", "show_progress": False}
+    runs = {model: run_recbole(model, DATASET, config_dict=quiet) for model in ("CDRIB", "PopRec")}
+    results = {model: run["test_result"] for model, run in runs.items()}
     source, target = defaults("published")[DATASET]["genres"]
     directions = {"target": f"{source} -> {target}", "source": f"{target} -> {source}"}
     lines = [

@@ -1,35 +1,34 @@
 """The entry point: one parser over the commands' modules, and one place that reports errors."""
 
 import argparse
+import logging
 import sys
+import tempfile
+import threading
 import traceback
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from types import ModuleType
-
-import recbole
 
 from recbole_cdr_curio.cli import data, demo, experiment, run, serving
 from recbole_cdr_curio.core.errors import CurioError
 
-# Each module's `add_commands(commands)` adds parsers whose `handle` default does the work.
+# Each module's `add_commands(commands)` adds parsers whose `handle` default does the work. They
+# import what takes long only inside it, so that `--help` is quick.
 COMMAND_MODULES: list[ModuleType] = [run, demo, data, experiment, serving]
+MAX_MESSAGE_LENGTH = 300  # of an error that is not ours
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = _parse(argv)
-    own_argv, sys.argv = sys.argv, sys.argv[:1]  # RecBole's Config would read it too
     try:
-        return args.handle(args) or 0
+        with _as_a_command():
+            return args.handle(args) or 0
     except KeyboardInterrupt:
         return 130
     except Exception as error:
-        if not isinstance(error, CurioError | OSError) and not _is_refusal_by_recbole(error):
-            raise
-        print(f"error: {' '.join(str(error).split())}", file=sys.stderr)
+        _report(error)
         return 1
-    finally:
-        sys.argv = own_argv
 
 
 def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
@@ -47,10 +46,37 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     return args
 
 
-def _is_refusal_by_recbole(error: Exception) -> bool:
-    """RecBole refuses bad input with plain exceptions, whose messages say enough."""
-    origin = traceback.extract_tb(error.__traceback__)[-1]
-    in_recbole = Path(origin.filename).is_relative_to(Path(recbole.__file__).parent)
-    lacks_extra = isinstance(error, ModuleNotFoundError)  # faiss for NCL, dgl for KGAT
-    refuses = (origin.line or "").startswith("raise") and bool(str(error))
-    return in_recbole and (refuses or lacks_extra)
+@contextmanager
+def _as_a_command() -> Iterator[None]:
+    """RecBole's Config would read our arguments too. On a full disk, logs and threads would print
+    tracebacks of their own.
+    """
+    before = sys.argv, logging.raiseExceptions, threading.excepthook
+    sys.argv, logging.raiseExceptions = sys.argv[:1], False
+    threading.excepthook = lambda failed: _report(failed.exc_value)
+    try:
+        yield
+    finally:
+        sys.argv, logging.raiseExceptions, threading.excepthook = before
+
+
+def _report(error: BaseException | None) -> None:
+    """One line. Where the error is none that we foresaw, a log has the rest."""
+    message = " ".join(str(error).split())
+    if not isinstance(error, CurioError | OSError):
+        # An error from another process ends with that process's own last line.
+        last = str(error).strip().rpartition("\n")[2] if "Traceback" in message else ""
+        message = (last or f"{type(error).__name__}: {message}")[:MAX_MESSAGE_LENGTH]
+        message += _logged(error)
+    print(f"error: {message}", file=sys.stderr)
+
+
+def _logged(error: BaseException | None) -> str:
+    try:
+        with tempfile.NamedTemporaryFile(
+            "w", prefix="recbole-curio-", suffix=".log", delete=False
+        ) as log:
+            log.writelines(traceback.format_exception(error))
+    except OSError as failure:
+        return f" (No log could be written: {failure.strerror}.)"
+    return f" (The rest is in {log.name}.)"

@@ -7,17 +7,12 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from recbole.quick_start import run
-from tabulate import tabulate
-
-from recbole_cdr_curio.core.errors import ConfigError, nearest
-from recbole_cdr_curio.plugin.config_checks import all_keys
-from recbole_cdr_curio.plugin.ray import stand_in_if_broken
+from recbole_cdr_curio.core.errors import ConfigError
 
 
 def add_commands(commands: Any) -> None:
     parser = parser_with_settings(commands, "run", "train and test a model")
-    parser.add_argument("--model", "-m", help="one of ours or of RecBole's")
+    parser.add_argument("--model", "-m", help="one of ours or of RecBole's, or file.py:Class")
     parser.add_argument("--dataset", "-d", help="a folder's name in --data_path")
     parser.add_argument("--config_files", help="YAML files, separated by spaces")
     parser.add_argument("--data_path", metavar="DIR", help="the folder of data sets")
@@ -26,6 +21,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--group_offset", type=int, default=0, help="this machine's first rank")
     parser.add_argument("--ip", default="localhost", help="the first machine's address")
     parser.add_argument("--port", default="5678", help="the first machine's port")
+    parser.add_argument("--verbose", action="store_true", help="show all of RecBole's log")
     parser.set_defaults(handle=_run)
 
     summary = "run an unmodified RecBole script"
@@ -44,22 +40,28 @@ def parser_with_settings(commands: Any, name: str, summary: str) -> argparse.Arg
     return parser
 
 
-def read_settings(words: list[str]) -> dict[str, str]:
+def read_settings(words: list[str], model: str | None = None) -> dict[str, Any]:
     """`--key=value` words. RecBole would pass over any that it does not know."""
+    from recbole_cdr_curio.plugin.config.keys import require_known
+
     settings = {}
     for word in words:
         key, equals, value = word.removeprefix("--").partition("=")
         if not word.startswith("--") or not equals:
             raise ConfigError(f'Cannot read "{word}". Write a setting as --key=value.')
-        if (block := key.partition(".")[0]) not in all_keys():
-            hint = nearest(block, all_keys())
-            raise ConfigError(f'Unknown setting "{block}". Did you mean "{hint}"?')
         settings[key] = value
+    if ":" not in (model or ""):  # a user's class may read any key
+        require_known(settings)
     return settings
 
 
 def _run(args: argparse.Namespace) -> None:
-    settings = read_settings(args.settings)
+    from recbole.quick_start import run
+
+    settings = read_settings(args.settings, args.model)
+    settings["console"] = "verbose" if args.verbose else "brief"
+    if not sys.stderr.isatty():
+        settings.setdefault("show_progress", False)
     if args.data_path is not None:
         settings["data_path"] = args.data_path
     result = run(
@@ -74,20 +76,18 @@ def _run(args: argparse.Namespace) -> None:
         group_offset=args.group_offset,
     )
     if result and result["test_result"]:
-        print(result_table(result["test_result"]))
+        print(getattr(result["test_result"], "summary", "") or result_table(result["test_result"]))
 
 
 def result_table(figures: dict[str, float]) -> str:
-    """A column a metric, and a line for each prefix such as `source_` or `base_`."""
-    lines: dict[str, dict[str, Any]] = {}
-    for key, value in figures.items():
-        prefix, _, metric = key.rpartition("_")
-        label = prefix.replace("_", " ") or "result"
-        lines.setdefault(label, {"test": label})[metric] = value
-    return tabulate(lines.values(), headers="keys", floatfmt=".4f")
+    from tabulate import tabulate
+
+    return tabulate([figures], headers="keys", floatfmt=".4f")
 
 
 def _script(args: argparse.Namespace) -> None:
+    from recbole_cdr_curio.plugin.ray import stand_in_if_broken
+
     source = args.file.read_bytes()  # a missing file is our error; the script's own are left to it
     if re.search(rb"(import|from)\s+ray\b", source):
         stand_in_if_broken()

@@ -1,1 +1,1 @@
-"""What every other package shares: errors, settings, rows, top-k and safe writes."""
+"""The values that every package shares: rows, domains, the split, a query, settings and errors."""

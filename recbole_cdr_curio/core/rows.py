@@ -3,37 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
+from recbole_cdr_curio.core.catalogue import Domain
+
 Ints = NDArray[np.int64]
 Floats = NDArray[np.floating[Any]]
 Flags = NDArray[np.bool_]
-
-
-@dataclass(frozen=True)
-class Domain:
-    """A product line: the items numbered from `start` up to, but not including, `stop`."""
-
-    role: str  # "source" or "target"; a lone domain is the target
-    name: str
-    start: int
-    stop: int
-
-    @property
-    def items(self) -> slice:
-        return slice(self.start, self.stop)
-
-    @property
-    def size(self) -> int:
-        return self.stop - self.start
-
-    def holds(self, items: Any) -> Any:
-        """Which of `items`, an array or a tensor, belong to this domain."""
-        return (items >= self.start) & (items < self.stop)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +51,20 @@ class Rows:
         matrix.data[:] = 1
         return matrix
 
+    def time_order(self) -> Ints:
+        """Oldest first. Equal times keep the table's order, and rows with no time come first."""
+        if self.time is None:
+            return np.arange(len(self))
+        return np.argsort(np.nan_to_num(self.time, nan=-np.inf), kind="stable")
+
+    def one_of_each_pair(self, keep: Literal["first", "last"]) -> Flags:
+        """Flags the earliest, or the latest, of each user's rows for one item."""
+        order, kept = self.time_order(), np.zeros(len(self), dtype=bool)
+        order = order[::-1] if keep == "last" else order
+        pairs = (self.user[order] << 32) + self.item[order]
+        kept[order[np.unique(pairs, return_index=True)[1]]] = True
+        return kept
+
 
 @dataclass(frozen=True, eq=False)
 class Histories:
@@ -84,9 +78,8 @@ class Histories:
 
     @staticmethod
     def of(rows: Rows, n_users: int) -> "Histories":
-        """Equal times keep the table's order, and rows with no time come first."""
-        keys = [] if rows.time is None else [np.nan_to_num(rows.time, nan=-np.inf)]
-        order = np.lexsort([*keys, rows.user])
+        order = rows.time_order()
+        order = order[np.argsort(rows.user[order], kind="stable")]
         return Histories(rows[order], _offsets(np.bincount(rows.user, minlength=n_users)))
 
     def __len__(self) -> int:
@@ -108,3 +101,10 @@ class Histories:
 
 def _offsets(lengths: Ints) -> Ints:
     return np.concatenate([[0], np.cumsum(lengths)])
+
+
+def contains(matrix: sp.csr_array, users: Ints, items: Ints) -> Flags:
+    """Whether each (user, item) pair is an entry of `matrix`."""
+    if len(users) == 0:
+        return np.zeros(0, dtype=bool)
+    return matrix[users, items] != 0

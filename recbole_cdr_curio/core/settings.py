@@ -1,6 +1,8 @@
 """Typed settings. The classes hold types and bounds; the defaults stand in `properties/`."""
 
+import copy
 from collections.abc import Mapping
+from functools import cache
 from importlib.resources import files
 from typing import Annotated, Any, Self
 
@@ -31,7 +33,8 @@ class Settings(BaseModel):
         try:
             return cls.model_validate(dict(values))
         except ValidationError as error:
-            fault = error.errors()[0]
+            faults = error.errors()  # a union has one for each member; our own words are clearest
+            fault = next((each for each in faults if each["type"] == "value_error"), faults[0])
             reason = fault["msg"].removeprefix("Value error, ")
             if not fault["loc"]:
                 raise ConfigError(f"{block or 'Settings'}: {reason}.") from None
@@ -43,5 +46,10 @@ class Settings(BaseModel):
 
 def defaults(name: str) -> dict[str, Any]:
     """The contents of the package's `properties/<name>.yaml`."""
+    return copy.deepcopy(_read_defaults(name))
+
+
+@cache
+def _read_defaults(name: str) -> dict[str, Any]:
     path = files("recbole_cdr_curio") / "properties" / f"{name}.yaml"
     return yaml.safe_load(path.read_text(encoding="utf-8"))

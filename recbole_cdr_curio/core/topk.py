@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 BLOCK = 32
+MAX_TOP = 10_000  # the longest list
 SCORES_PER_BATCH = 2**22
 
 

@@ -11,9 +11,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from recbole_cdr_curio.core.rows import Domain, Histories
+from recbole_cdr_curio.core.catalogue import Domain
+from recbole_cdr_curio.core.rows import Histories
 from recbole_cdr_curio.curiosity.similarity import ItemSimilarity
-from recbole_cdr_curio.curiosity.tables import Cells, Device
+from recbole_cdr_curio.curiosity.tables import Device, LineItems
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Past:
     items: Tensor
     ends: Tensor  # for each user, where their run in `items` stops
     lengths: Tensor
-    taken: Cells  # the rows that have a stimulus: inside the domain, and not the user's first
+    taken: LineItems  # the rows that have a stimulus: inside the domain, and not the user's first
     places: Tensor  # where each of those lies in `items`
 
     @staticmethod
@@ -42,7 +43,7 @@ class Past:
         def tensor(values: np.ndarray) -> Tensor:
             return torch.as_tensor(values, dtype=torch.long, device=device)
 
-        taken = Cells(tensor(owner[places]), tensor(items[places]))
+        taken = LineItems(tensor(owner[places]), tensor(items[places]))
         padded = np.append(items, 0)  # so that a batch of empty histories has something to read
         return Past(
             tensor(padded), tensor(lengths.cumsum()), tensor(lengths), taken, tensor(places)

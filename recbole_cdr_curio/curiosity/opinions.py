@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from recbole_cdr_curio.curiosity.peers import Peers
-from recbole_cdr_curio.curiosity.tables import Cells, Device, table_of
+from recbole_cdr_curio.curiosity.tables import Device, LineItems, table_of
 
 MOST_LEVELS = 10
 
@@ -21,7 +21,7 @@ class Conflict:
         sides = np.stack([ratings.data - neutral, neutral - ratings.data], axis=1).clip(min=0)
         self._sides = table_of(ratings, sides, device)
 
-    def __call__(self, peers: Peers, cells: Cells) -> Tensor:
+    def __call__(self, peers: Peers, cells: LineItems) -> Tensor:
         positive, negative = self._sides.mix(peers.ids, peers.weights, cells).T
         return (1 - (positive - negative).abs() / (positive + negative)).nan_to_num_(0)
 
@@ -39,7 +39,7 @@ class Uncertainty:
             levels = np.digitize(ratings.data, edges)
         self._votes = table_of(ratings, np.eye(min(len(values), MOST_LEVELS))[levels], device)
 
-    def __call__(self, peers: Peers, cells: Cells) -> Tensor:
+    def __call__(self, peers: Peers, cells: LineItems) -> Tensor:
         votes = self._votes.mix(peers.ids, peers.weights.sign(), cells).double()
         n, levels = votes.sum(1), votes.shape[1]
         entropy = torch.special.entr(votes / n.clamp(min=1)[:, None]).sum(1) / np.log(2)
@@ -58,7 +58,7 @@ class Surprise:
         self._surprises = table_of(surprises, channels, device)
         self._span = span or 1.0
 
-    def __call__(self, peers: Peers, surprising: Cells, by: Tensor, cells: Cells) -> Tensor:
+    def __call__(self, peers: Peers, surprising: LineItems, by: Tensor, cells: LineItems) -> Tensor:
         """`surprising` are the rows that surprised the batch's own users, and `by` how much."""
         theirs = self._surprises.at(peers.ids[surprising.owner], surprising.item[:, None])
         shared = (theirs > 0).double()

@@ -58,7 +58,8 @@ def fit_rmf(
     by_item = by_user.T.tocsr()
 
     generator = torch.Generator().manual_seed(seed)
-    factors = 0.1 * torch.randn(n_items, settings.embedding_size, generator=generator)
+    factors, has_rows = torch.zeros(n_items, settings.embedding_size), np.diff(by_item.indptr) > 0
+    factors[has_rows] = 0.1 * torch.randn(factors[has_rows].shape, generator=generator)
     items = torch.zeros(n_items), factors
     for _ in trange(settings.iterations, desc="R-MF", leave=False, delay=2, disable=None):
         users = solve_side(by_user, *items, settings.regularization)

@@ -16,20 +16,20 @@ Device = torch.device | str
 
 
 @dataclass(frozen=True)
-class Cells:
+class LineItems:
     """What a batch asks about: item `item[n]` for the user in line `owner[n]`."""
 
     owner: Tensor
     item: Tensor
 
     @staticmethod
-    def of(items: Tensor) -> "Cells":
+    def of(items: Tensor) -> "LineItems":
         """Every entry of a matrix with one line a user, line by line."""
         lines = torch.arange(len(items), device=items.device)
-        return Cells(lines.repeat_interleave(items.shape[1]), items.flatten())
+        return LineItems(lines.repeat_interleave(items.shape[1]), items.flatten())
 
-    def __add__(self, other: "Cells") -> "Cells":
-        return Cells(torch.cat([self.owner, other.owner]), torch.cat([self.item, other.item]))
+    def __add__(self, other: "LineItems") -> "LineItems":
+        return LineItems(torch.cat([self.owner, other.owner]), torch.cat([self.item, other.item]))
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class DenseTable:
         """The first channel of each cell; the two indices broadcast."""
         return self.values[:, :, 0].take(rows * self.values.shape[1] + columns)
 
-    def mix(self, rows: Tensor, weights: Tensor, cells: Cells) -> Tensor:
+    def mix(self, rows: Tensor, weights: Tensor, cells: LineItems) -> Tensor:
         """For each cell, the sum over k of `weights[owner, k] * table[rows[owner, k], item]`."""
         sums = F.embedding_bag(rows, self.values.flatten(1), per_sample_weights=weights, mode="sum")
         places = cells.owner * self.values.shape[1] + cells.item
@@ -62,7 +62,7 @@ class SparseTable:
         places = torch.searchsorted(self.keys, wanted.contiguous())
         return self.values[:, 0].take(places) * (self.keys.take(places) == wanted)
 
-    def mix(self, rows: Tensor, weights: Tensor, cells: Cells) -> Tensor:
+    def mix(self, rows: Tensor, weights: Tensor, cells: LineItems) -> Tensor:
         starts = self.offsets[rows].flatten()
         lengths = (self.offsets[rows + 1].flatten() - starts) * (weights.flatten() != 0)
         source = torch.repeat_interleave(lengths)

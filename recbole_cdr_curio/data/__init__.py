@@ -1,1 +1,1 @@
-"""Data sets: their files, splits, samplers and loaders."""
+"""Data sets: importing them, the published ones, splitters, and the audit."""

@@ -4,28 +4,58 @@ from typing import Any
 
 import numpy as np
 
-from recbole_cdr_curio.core.rows import Domain, Rows
-from recbole_cdr_curio.data.split import PHASES, Split
+from recbole_cdr_curio.core.catalogue import Domain
+from recbole_cdr_curio.core.rows import Flags, Rows
+from recbole_cdr_curio.core.split import PHASES, Split, Use
+from recbole_cdr_curio.data.exclusions import outsized_users
+from recbole_cdr_curio.data.leaks import given_away, same_id_items, twin_items
+
+MAX_USERS_NAMED = 10
 
 
 def audit(split: Split) -> dict[str, Any]:
-    """Plain numbers, by role where they belong to a domain. Shares are fractions."""
-    by_role = {domain.role: _audit_domain(split, domain) for domain in split.domains}
-    report: dict[str, Any] = {
-        key: {role: figures[key] for role, figures in by_role.items()} for key in by_role["target"]
-    }
-    if len(split.domains) == 2:
-        everything = Rows.concat([split.train, split.valid, split.test])
-        in_source, in_target = (everything.within(domain).user for domain in split.domains)
-        report["shared_users"] = len(np.intersect1d(in_source, in_target))
-        report["shared_users_in_training"] = int(split.domain_counts.all(axis=1).sum())
-        report["items_in_both_domains"] = split.namesakes.nnz // 2
-        report["twin_pairs"] = split.twins.nnz // 2
+    """Plain values, by label where they belong to a domain. Shares are fractions."""
+    leaks, across = {}, {}
+    if len(split.domains) > 1:
+        twins, same = twin_items(split), same_id_items(split)
+        leaks = {"twin": given_away(split, twins), "same_id": given_away(split, same)}
+        rows = split.rows[split.use == Use.POSITIVE]
+        has = split.matrix(Rows(rows.user, split.catalogue.domain_index(rows.item)))
+        across = {
+            "shared_users": int((np.diff(has.indptr) > 1).sum()),
+            "shared_users_in_training": int(((split.domain_counts > 0).sum(axis=1) > 1).sum()),
+            "items_in_both_domains": same.nnz // 2,
+            "twin_pairs": twins.nnz // 2,
+        }
+    by_label = {domain.label: _audit_domain(split, domain, leaks) for domain in split.domains}
+    keys = by_label[split.domains[0].label]
+    report = {key: {label: own[key] for label, own in by_label.items()} for key in keys} | across
+    if len(outsized := outsized_users(split)[0]):
+        report["outsized_users"] = ", ".join(split.raw_users[outsized[:MAX_USERS_NAMED]])
     return report
 
 
-def _audit_domain(split: Split, domain: Domain) -> dict[str, Any]:
-    parts = {phase: split.part(phase).within(domain) for phase in PHASES}
+def audit_lines(report: dict[str, Any]) -> list[list[str]]:
+    """A line for each finding: its name, then its value, or one for each domain."""
+
+    def shown(value: float | str) -> str:
+        if isinstance(value, str):
+            return value
+        return f"{value:.1%}" if isinstance(value, float) else f"{value:,}"
+
+    lines = []
+    for key, value in report.items():
+        cells = list(map(shown, value.values() if isinstance(value, dict) else [value]))
+        if key != "name":
+            lines.append(
+                [key.replace("_", " "), *cells, *[""] * (len(report["name"]) - len(cells))]
+            )
+    return lines
+
+
+def _audit_domain(split: Split, domain: Domain, leaks: dict[str, Flags]) -> dict[str, Any]:
+    inside = domain.holds(split.rows.item)
+    parts = {phase: split.rows[inside & split.in_phase(phase)] for phase in PHASES}
     rows = Rows.concat(list(parts.values()))
     train, valid, test = (split.matrix(part) for part in parts.values())
     figures = {
@@ -33,6 +63,7 @@ def _audit_domain(split: Split, domain: Domain) -> dict[str, Any]:
         "users": len(np.unique(rows.user)),
         "items": len(np.unique(rows.item)),
         **{f"{phase}_rows": len(part) for phase, part in parts.items()},
+        "seen_only_rows": int((inside & (split.use > 0) & (split.use != Use.WITHHELD)).sum()),
         "repeated_rows": len(rows) - split.matrix(rows).nnz,
         "rows_in_several_parts": int(((train + valid + test).data > 1).sum()),
         "cold_test_users": len(np.unique(parts["test"].user[split.is_cold(parts["test"])])),
@@ -40,8 +71,7 @@ def _audit_domain(split: Split, domain: Domain) -> dict[str, Any]:
     for phase in PHASES[1:]:
         unseen = split.popularity[parts[phase].item] == 0
         figures[f"{phase}_rows_with_unseen_items"] = int(unseen.sum())
-    if len(split.domains) == 2:
-        for name, pairs in {"twin": split.twins, "same_id": split.namesakes}.items():
-            given_away = split.given_away("test", parts["test"], pairs)
-            figures[f"{name}_test_share"] = float(given_away.sum() / max(len(given_away), 1))
+    for name, flags in leaks.items():
+        tested = flags[inside & split.in_phase("test")]
+        figures[f"{name}_test_share"] = float(tested.sum() / max(len(tested), 1))
     return figures

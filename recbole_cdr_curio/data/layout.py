@@ -8,11 +8,12 @@ from typing import Any
 import pandas as pd
 import yaml
 
+from recbole_cdr_curio.core.catalogue import ROLES
 from recbole_cdr_curio.core.errors import DataError
-from recbole_cdr_curio.data.settings import ROLES
 from recbole_cdr_curio.io.atomic import write_atomic
 
 DOMAIN_BLOCKS = tuple(f"{role}_domain" for role in ROLES)
+SEEN_ONLY = "seen_only"  # a field that is 1 in the rows that a filter removed before the split
 FIELD_TYPES = {
     "user_id": "token",
     "item_id": "token",
@@ -20,6 +21,7 @@ FIELD_TYPES = {
     "target_id": "token",
     "rating": "float",
     "timestamp": "float",
+    SEEN_ONLY: "float",
 }
 
 

@@ -8,8 +8,9 @@ from typing import Any, Literal
 import numpy as np
 import scipy.sparse as sp
 
+from recbole_cdr_curio.core.catalogue import Domain
 from recbole_cdr_curio.core.errors import ConfigError
-from recbole_cdr_curio.core.rows import Domain, Flags, Histories, Ints, Rows
+from recbole_cdr_curio.core.rows import Flags, Histories, Ints, Rows
 from recbole_cdr_curio.data.twins import find_namesakes, find_twins
 
 Phase = Literal["train", "valid", "test"]

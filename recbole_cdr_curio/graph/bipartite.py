@@ -7,8 +7,8 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from recbole_cdr_curio.core.rows import Domain, Histories
-from recbole_cdr_curio.graph.sparse import Sparse, scaled
+from recbole_cdr_curio.core.catalogue import Domain
+from recbole_cdr_curio.graph.sparse import Sparse
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,21 +39,20 @@ class Nodes:
 
 
 @dataclass(frozen=True, eq=False)
-class Side:
+class NormalisedAdjacency:
     """The graph as seen from its users, or from its items. Both matrices take row means."""
 
     outward: Sparse  # Norm(A^T): from this side's nodes to their neighbours
     inward: Sparse  # Norm(A): and back
 
     @property
-    def opposite(self) -> "Side":
-        return Side(self.inward, self.outward)
+    def opposite(self) -> "NormalisedAdjacency":
+        return NormalisedAdjacency(self.inward, self.outward)
 
 
 class BipartiteGraph:
     def __init__(self, matrix: sp.csr_array, domain: Domain, device: torch.device) -> None:
         """`matrix` is the binary matrix of all users and the items of all domains."""
-        self.device = device
         has_item = (matrix.sum(axis=0) > 0) & domain.holds(np.arange(matrix.shape[1]))
         self.item_ids = np.flatnonzero(has_item)
         matrix = matrix[:, self.item_ids]
@@ -73,13 +72,13 @@ class BipartiteGraph:
         self._item_order = self._item.argsort(stable=True)
         self.user_side = self._user_side(self._edges.by_row.values)
 
-    def user_side_without(self, users: Tensor, items: Tensor) -> Side:
+    def user_side_without(self, users: Tensor, items: Tensor) -> NormalisedAdjacency:
         """The user side with the given edges, which must exist, taken out."""
         keys = self.users.place[users] * len(self.items) + self.items.place[items]
         hidden = torch.searchsorted(self._keys, keys)
         return self._user_side(self._edges.by_row.values.index_fill(0, hidden, 0))
 
-    def hiding(self, users: Tensor, items: Tensor, share: float) -> Side:
+    def hiding(self, users: Tensor, items: Tensor, share: float) -> NormalisedAdjacency:
         """The user side without the first of the given edges, up to `share` of all the edges.
 
         An edge that a model can see is too easy to predict.
@@ -87,18 +86,13 @@ class BipartiteGraph:
         n = int(share * self.n_edges)
         return self.user_side_without(users[:n], items[:n]) if n else self.user_side
 
-    def means_over(self, histories: Histories) -> Sparse:
-        """Norm(A) for users who are not in the graph: a row for each history."""
-        matrix = histories.rows.matrix(len(histories), len(self.items.place))
-        return Sparse.of(scaled(matrix[:, self.item_ids], -1.0), self.device)
-
-    def _user_side(self, present: Tensor) -> Side:
+    def _user_side(self, present: Tensor) -> NormalisedAdjacency:
         def mean_over(end: Tensor, n_nodes: int) -> Sparse:
             degree = present.new_zeros(n_nodes).index_add_(0, end, present).clamp_(min=1)
             weights = present / degree.index_select(0, end)
             return self._edges.with_values(weights, weights.index_select(0, self._item_order))
 
-        return Side(
+        return NormalisedAdjacency(
             outward=mean_over(self._item, len(self.items)).T,
             inward=mean_over(self._user, len(self.users)),
         )

@@ -18,7 +18,8 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from recbole_cdr_curio.core.rows import Domain, Histories
+from recbole_cdr_curio.core.catalogue import Domain
+from recbole_cdr_curio.core.rows import Histories
 from recbole_cdr_curio.graph.sparse import Sparse, scaled
 
 HISTORIES_PER_PASS = 64  # wider blocks fall out of the processor's cache

@@ -10,6 +10,7 @@ Users never depend on the items' embeddings, so each side has an encoder to itse
 the last is the μ line alone, and its output is the next layer's U.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,7 +21,7 @@ from torch import Tensor, nn
 
 from recbole_cdr_curio.core.settings import DropRate, Settings, Share
 from recbole_cdr_curio.graph import noise
-from recbole_cdr_curio.graph.bipartite import Side
+from recbole_cdr_curio.graph.bipartite import NormalisedAdjacency
 from recbole_cdr_curio.graph.gaussian import Gaussian
 from recbole_cdr_curio.graph.sparse import Sparse
 
@@ -41,6 +42,10 @@ class Encoding:
     hidden: list[Tensor]  # the outputs of the layers before the last
     posterior: Gaussian
 
+    def expected(self) -> Tensor:
+        """Every layer's output, side by side."""
+        return torch.cat([*self.hidden, self.posterior.mean], dim=1)
+
 
 class Encoder(nn.Module):
     def __init__(self, settings: EncoderSettings) -> None:
@@ -53,7 +58,7 @@ class Encoder(nn.Module):
         # With no bias σ would start near 0.7, and its noise would drown the first steps.
         self.std_bias = nn.Parameter(torch.full((size,), settings.initial_std).expm1().log())
 
-    def forward(self, own: Tensor, side: Side, nodes: Tensor) -> Encoding:
+    def forward(self, own: Tensor, side: NormalisedAdjacency, nodes: Tensor) -> Encoding:
         """Encode the graph's `nodes`, given the embeddings `own` of all nodes on its side."""
         outputs = []
         for send, head in zip(self.send, self.hidden, strict=False):
@@ -69,14 +74,14 @@ class Encoder(nn.Module):
         around = (side.inward @ message).index_select(0, nodes)
         return Encoding(outputs, self._posterior(around, own.index_select(0, nodes)))
 
-    def messages(self, own: Tensor, side: Side) -> list[Tensor]:
+    def messages(self, own: Tensor, side: NormalisedAdjacency) -> tuple[Tensor, ...]:
         """Each layer's Û, from which `fold_in` encodes nodes that the graph does not have."""
         every_node = torch.arange(len(own), device=own.device)
-        inputs = [own, *self(own, side, every_node).hidden]
+        inputs = [own, *(self(own, side, every_node).hidden if self.hidden else [])]
         pairs = zip(inputs, self.send, strict=True)
-        return [self._delta(_product(side.outward, own, send)) for own, send in pairs]
+        return tuple(self._delta(_product(side.outward, own, send)) for own, send in pairs)
 
-    def fold_in(self, messages: list[Tensor], inward: Sparse) -> Encoding:
+    def fold_in(self, messages: Sequence[Tensor], inward: Sparse) -> Encoding:
         """Encode newcomers from their neighbours alone, with a zero embedding of their own."""
         outputs = []
         own = messages[0].new_zeros(inward.shape[0], self.settings.embedding_size)

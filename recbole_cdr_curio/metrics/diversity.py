@@ -1,8 +1,8 @@
 """Diversity of recommendation lists.
 
 `lists` is an n x k array of item ids, one line a user, best first, where -1 is an empty slot.
-`ils`, `newness` and `serendipity` return a figure for each list, NaN where it has none;
-`mean_of` averages those. The other two describe the lists as a whole.
+`inter_list_similarity` and `aggregate_diversity` describe the lists as a whole. The others return a
+figure for each list, NaN where it has none; `mean_of` averages those.
 """
 
 import numpy as np
@@ -72,6 +72,22 @@ def aggregate_diversity(lists: Ints) -> int:
     2
     """
     return int(np.count_nonzero(np.bincount(lists[lists >= 0])))
+
+
+def category_coverage(lists: Ints, categories: sp.csr_array) -> Floats:
+    """The share of all categories that a list has an item of. Higher is better.
+
+    `categories` has one row an item, and an entry for each category that the item is in.
+
+    Of three categories, the first list has two and the second one:
+
+    >>> category_coverage(np.array([[0, 1], [2, -1]]), sp.csr_array(np.eye(3))).round(3)
+    array([0.667, 0.333])
+    """
+    line, place = np.nonzero(lists >= 0)
+    shape = len(lists), categories.shape[0]
+    picks = sp.csr_array((np.ones(len(line)), (line, lists[line, place])), shape)
+    return ((picks @ categories) > 0).sum(1) / max(np.count_nonzero(categories.sum(0)), 1)
 
 
 def serendipity(lists: Ints, hits: Flags, popular: Ints) -> Floats:

@@ -69,6 +69,13 @@ class AD(ListMetric):
         return diversity.aggregate_diversity(lists)
 
 
+class CategoryCoverage(MeanOverLists):
+    metric_need = ("rec.items", "data.item_categories")
+
+    def measure(self, lists: Ints, data: DataStruct) -> Floats:
+        return diversity.category_coverage(lists, data["data.item_categories"])
+
+
 class Serendipity(MeanOverLists):
     metric_need = ("rec.items", "rec.topk", "data.popular_lists")
 

@@ -1,40 +1,48 @@
-"""The bases of our models. They supply RecBole's interface from `loss_terms` and `score`."""
+"""The bases of our models. They supply RecBole's interface from `loss_terms` and a scorer."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from recbole.config import Config
 from recbole.data.interaction import Interaction
 from recbole.model.abstract_recommender import GeneralRecommender
-from recbole.utils import InputType
+from recbole.utils import EvaluatorType, InputType
 from torch import Tensor
 
-from recbole_cdr_curio.core.rows import Domain
+from recbole_cdr_curio.core.catalogue import Domain
+from recbole_cdr_curio.core.query import Query
 from recbole_cdr_curio.core.settings import Settings
-from recbole_cdr_curio.data.dataset import Dataset
-from recbole_cdr_curio.model.scoring import DotProductScorer, Query, Scorer
+from recbole_cdr_curio.core.split import Split
+from recbole_cdr_curio.pipeline.scorer import FoldIn, Scorer, VectorScorer
 
-# The score of an item with no training row: last in any list, yet not masked.
+# What RecBole's interface, which has no masks, gives an item with no training row.
 UNTRAINED = -1e4
 
+Vectors = Mapping[Domain, tuple[Tensor, Tensor]]
 
-class SplitModel(GeneralRecommender, Scorer):
-    """A model that is built from `dataset.split`, with checked settings in `self.settings`."""
+
+class SplitModel(GeneralRecommender):
+    """A model that is built from `dataset.split`, with checked settings in `self.settings`.
+
+    It has `loss_terms`, and either `freeze` or a `score` of its own.
+    """
 
     input_type = InputType.PAIRWISE
     settings_class: ClassVar[type[Settings]] = Settings
     needs_two_domains: ClassVar[bool] = False
-    serves_newcomers: ClassVar[bool] = False  # whether `score` takes user -1, by their history
+    serves_newcomers: ClassVar[bool] = False  # whether a `score` of its own takes user -1
 
-    def __init__(self, config: Config, dataset: Dataset) -> None:
+    def __init__(self, config: Config, dataset: Any) -> None:
         super().__init__(config, dataset)
-        self.split = dataset.split
+        self.split: Split = dataset.split
         self.settings: Any = self.read_settings(config)
+        self.seed = config["seed"]
+        self.ranks = config["eval_type"] != EvaluatorType.VALUE
         self.term_names: list[str] = []
+        self._frozen: Scorer | None = None
 
     @classmethod
     def read_settings(cls, config: Config | dict[str, Any]) -> Settings:
@@ -45,52 +53,30 @@ class SplitModel(GeneralRecommender, Scorer):
         """The weighted terms of the loss, by the names under which they are logged."""
         raise NotImplementedError
 
+    def freeze(self) -> Scorer:
+        """A scorer of copies of what the weights now give. It is called within `scoring`."""
+        raise NotImplementedError
+
+    def score(self, query: Query) -> Tensor:
+        """A new tensor of `query.users` by the items of `query.domain`."""
+        return self.frozen().score(query)
+
     def parameter_groups(self) -> list[dict[str, Any]]:
         """What the optimiser is given, for a model whose weights learn at different rates."""
         return [{"params": list(self.parameters())}]
 
     def inherit(self, validated: Self) -> None:
-        """Before a refit on every row, take over what validation rows chose for `validated`."""
+        """Before a refit on more rows, take over what validation rows chose for `validated`."""
 
-    def calculate_loss(self, interaction: Interaction) -> tuple[Tensor, ...]:
-        terms = self.loss_terms(interaction)
-        self.term_names = list(terms)
-        return tuple(terms.values())
+    def scorer(self) -> Scorer:
+        """What the pipeline scores with. It holds for as long as the weights do."""
+        return self.frozen() if type(self).score is SplitModel.score else OwnScorer(self.eval())
 
-    def predict(self, interaction: Interaction) -> Tensor:
-        users, items = interaction[self.USER_ID].cpu().numpy(), interaction[self.ITEM_ID]
-        scores = torch.full(items.shape, UNTRAINED, device=items.device)
-        for domain in self.split.domains:
-            here = domain.holds(items)
-            if here.any():
-                query = self._query(domain, users[here.cpu().numpy()])
-                scores[here] = self.score_candidates(query, items[here, None])[:, 0]
-        return scores
-
-    def full_sort_predict(self, interaction: Interaction) -> Tensor:
-        users = interaction[self.USER_ID].cpu().numpy()
-        scores = [self.score(self._query(domain, users)) for domain in self.split.domains]
-        padding = torch.full_like(scores[0][:, :1], UNTRAINED)
-        return torch.cat([padding, *scores], dim=1).view(-1)
-
-    def _query(self, domain: Domain, users: np.ndarray) -> Query:
-        return Query.of(domain, users, self.split.histories("train"))
-
-
-class CachingModel(SplitModel):
-    """A model that keeps what it derives from its weights until they change."""
-
-    def __init__(self, config: Config, dataset: Dataset) -> None:
-        super().__init__(config, dataset)
-        self.cache: dict[Any, Any] = {}  # what follows from the weights
-
-    def item_bias(self, domain: Domain) -> Tensor | float:
-        return 0.0
-
-    def item_offsets(self, domain: Domain) -> Tensor:
-        """What is added to each item's score: its bias, or `UNTRAINED`."""
-        trained = torch.from_numpy(self.split.popularity[domain.items] > 0).to(self.device)
-        return torch.where(trained, self.item_bias(domain), UNTRAINED)
+    def frozen(self) -> Scorer:
+        if self._frozen is None:
+            with self.scoring():
+                self._frozen = self.freeze()
+        return self._frozen
 
     @contextmanager
     def scoring(self) -> Iterator[None]:
@@ -104,45 +90,59 @@ class CachingModel(SplitModel):
             super().train(was_training)
 
     def calculate_loss(self, interaction: Interaction) -> tuple[Tensor, ...]:
-        self.cache.clear()
-        return super().calculate_loss(interaction)
+        terms = self.loss_terms(interaction)
+        self.term_names, self._frozen = list(terms), None
+        return tuple(terms.values())
+
+    def predict(self, interaction: Interaction) -> Tensor:
+        users, items = interaction[self.USER_ID].cpu().numpy(), interaction[self.ITEM_ID]
+        scores = torch.zeros(items.shape, device=items.device)
+        for domain in self.split.domains:
+            if (here := domain.holds(items)).any():
+                query = self.split.query("train", domain, users[here.cpu().numpy()])
+                scores[here] = (
+                    self.scorer().score_candidates(query, items[here, None])[:, 0].to(scores)
+                )
+        return self._last_if_untrained(scores, items.cpu().numpy()) if self.ranks else scores
+
+    def full_sort_predict(self, interaction: Interaction) -> Tensor:
+        users = interaction[self.USER_ID].cpu().numpy()
+        scores = [self.score(self.split.query("train", d, users)) for d in self.split.domains]
+        joined = torch.cat([scores[0][:, :1], *scores], dim=1).to(self.device)
+        return self._last_if_untrained(joined, np.arange(self.n_items)).view(-1)
 
     def train(self, mode: bool = True) -> Self:
         if mode:
-            self.cache.clear()
+            self._frozen = None
         return super().train(mode)
 
     def _load_from_state_dict(self, *args: Any, **kwargs: Any) -> None:
-        self.cache.clear()
+        self._frozen = None
         super()._load_from_state_dict(*args, **kwargs)
 
+    def _last_if_untrained(self, scores: Tensor, items: np.ndarray) -> Tensor:
+        is_untrained = torch.from_numpy(self.split.popularity[items] == 0)
+        return scores.masked_fill_(is_untrained.to(scores.device), UNTRAINED)
 
-class VectorModel(CachingModel, DotProductScorer):
+
+class VectorModel(SplitModel):
     """A model that scores by a dot product. Its `embed` runs once for each set of weights."""
 
-    def embed(self) -> dict[Domain, tuple[Tensor, Tensor]]:
+    def embed(self) -> Vectors:
         """For each domain, a vector for every user and one for each of the domain's items."""
         raise NotImplementedError
 
-    def embed_newcomers(self, query: Query) -> Tensor:
-        """User vectors from histories alone, for a model that `serves_newcomers`."""
-        raise NotImplementedError
+    def fold_in(self) -> FoldIn | None:
+        """How a user whom training never met gets a vector, if they can."""
+        return None
 
-    def vectors(self, domain: Domain) -> tuple[Tensor, Tensor]:
-        if domain not in self.cache:
-            with self.scoring():
-                embedded = self.embed()
-            for each, (users, items) in embedded.items():
-                bias = self.item_offsets(each).to(items.dtype)
-                self.cache[each] = _with_ones(users), torch.column_stack([items.detach(), bias])
-        return self.cache[domain]
-
-    def user_vectors(self, query: Query) -> Tensor:
-        vectors = super().user_vectors(query)
-        if len(newcomers := np.flatnonzero(query.users < 0)):
-            with self.scoring():
-                vectors[newcomers] = _with_ones(self.embed_newcomers(query.take(newcomers)))
-        return vectors
+    def freeze(self) -> Scorer:
+        vectors = self.embed()
+        # Domains that share a table of users share its copy.
+        copies = {id(users): users.detach().clone() for users, _ in vectors.values()}
+        users = tuple(copies[id(vectors[domain][0])] for domain in self.split.domains)
+        items = tuple(vectors[domain][1].detach().clone() for domain in self.split.domains)
+        return VectorScorer(users, items, self.fold_in())
 
 
 class SolvedModel(SplitModel):
@@ -151,7 +151,7 @@ class SolvedModel(SplitModel):
     RecBole runs the constructor again on loading, so `solve` keeps its results in buffers.
     """
 
-    def __init__(self, config: Config, dataset: Dataset) -> None:
+    def __init__(self, config: Config, dataset: Any) -> None:
         super().__init__(config, dataset)
         self.unused = torch.nn.Parameter(torch.zeros(()))  # an optimiser must have a parameter
         self.register_buffer("solved", torch.tensor(False))
@@ -167,6 +167,16 @@ class SolvedModel(SplitModel):
         return {"loss": self.unused * 0}
 
 
-def _with_ones(users: Tensor) -> Tensor:
-    """Add the column that picks up an item's bias."""
-    return F.pad(users.detach(), (0, 1), value=1.0)
+class OwnScorer(Scorer):
+    """Calls a `score` that someone wrote. Whether that is safe across threads is up to them."""
+
+    def __init__(self, model: SplitModel) -> None:
+        self.model = model
+
+    @property
+    def serves_newcomers(self) -> bool:
+        return self.model.serves_newcomers
+
+    @torch.no_grad()
+    def score(self, query: Query) -> Tensor:
+        return self.model.score(query)

@@ -13,13 +13,14 @@ from pydantic import NonNegativeFloat
 from recbole.data.interaction import Interaction
 from torch import Tensor, nn
 
-from recbole_cdr_curio.core.rows import Domain
+from recbole_cdr_curio.core.catalogue import Domain
 from recbole_cdr_curio.graph import noise
-from recbole_cdr_curio.graph.bipartite import Nodes, Side
-from recbole_cdr_curio.graph.encoder import Encoder, Encoding
-from recbole_cdr_curio.model.parts.pairwise import Latents, mean_of
+from recbole_cdr_curio.graph.bipartite import Nodes, NormalisedAdjacency
+from recbole_cdr_curio.graph.encoder import Encoder
+from recbole_cdr_curio.model.base import Vectors
+from recbole_cdr_curio.model.parts.sampled import Latents, mean_of
 from recbole_cdr_curio.model.parts.variational import Step, VariationalModel, VariationalSettings
-from recbole_cdr_curio.model.scoring import Query
+from recbole_cdr_curio.pipeline.scorers.fold_in import EncoderFoldIn
 
 
 class CDRIBSettings(VariationalSettings):
@@ -41,17 +42,17 @@ class Tower(nn.Module):
         self.embeddings = model.embeddings(len(nodes))
         self.encoder = Encoder(model.settings)
 
-    def sample(self, side: Side, ids: Tensor) -> tuple[Latents, Tensor]:
+    def sample(self, side: NormalisedAdjacency, ids: Tensor) -> tuple[Latents, Tensor]:
         """Z for those of `ids` that the domain has, and its divergence from the prior."""
         wanted = self.nodes.among(ids)
         encoding = self.encoder(self.embeddings, side, self.nodes.place[wanted.ids])
         latents = torch.cat([*encoding.hidden, encoding.posterior.sample()], dim=1)
         return Latents(wanted, latents), self.kl_scale * encoding.posterior.kl_to_prior()
 
-    def expected(self, side: Side) -> Tensor:
+    def expected(self, side: NormalisedAdjacency) -> Tensor:
         """The mean of Z for every id; zero for those that the domain lacks."""
         encoding = self.encoder(self.embeddings, side, self.nodes.place[self.nodes.ids])
-        return self.nodes.spread(_expected(encoding))
+        return self.nodes.spread(encoding.expected())
 
 
 class CDRIB(VariationalModel):
@@ -64,8 +65,8 @@ class CDRIB(VariationalModel):
         for domain, graph in self.graphs.items():
             self.user_towers[domain] = Tower(graph.users, graph.n_edges, self)
             self.item_towers[domain] = Tower(graph.items, graph.n_edges, self)
-            self.add_module(f"{domain.role}_users", self.user_towers[domain])
-            self.add_module(f"{domain.role}_items", self.item_towers[domain])
+            self.add_module(f"{domain.key}_users", self.user_towers[domain])
+            self.add_module(f"{domain.key}_items", self.item_towers[domain])
         size = self.settings.embedding_size
         self.discriminator = nn.Sequential(
             nn.Linear(2 * size * self.settings.n_layers, size), nn.ReLU(), nn.Linear(size, 1)
@@ -82,38 +83,41 @@ class CDRIB(VariationalModel):
             items[domain], item_kl = self.item_towers[domain].sample(
                 step.user_side.opposite, torch.cat([step.items, step.negatives])
             )
-            terms[f"{domain.role}_minimality"] = beta * (user_kl + item_kl)
+            terms[f"{domain.label}_minimality"] = beta * (user_kl + item_kl)
 
         x, y = self.split.domains
         ways = [(x, y), (y, x)]
-        cross = [self._cross_domain(users[other], items[d], steps[d]) for d, other in ways]
-        within = [self._in_domain(users[d], items[d], steps[d], users[other]) for d, other in ways]
+        cross = [self._cross_domain(d, users[other], items[d], steps[d]) for d, other in ways]
+        within = [
+            self._in_domain(d, users[d], items[d], steps[d], users[other]) for d, other in ways
+        ]
         return terms | {
             "cross_domain": self.settings.cross_domain_weight * torch.stack(cross).sum(),
             "in_domain": self.settings.in_domain_weight * torch.stack(within).sum(),
             "contrastive": self.settings.contrastive_weight * self._contrastive(users[x], users[y]),
         }
 
-    def embed(self) -> dict[Domain, tuple[Tensor, Tensor]]:
+    def embed(self) -> Vectors:
         # A cold user has only the other domain's encoding; a user of both has the sum.
         sides = {domain: graph.user_side for domain, graph in self.graphs.items()}
         users = torch.stack([self.user_towers[d].expected(sides[d]) for d in sides]).sum(dim=0)
         return {d: (users, self.item_towers[d].expected(sides[d].opposite)[d.items]) for d in sides}
 
-    def embed_newcomers(self, query: Query) -> Tensor:
-        encodings = [
-            _expected(self.fold_in(tower.encoder, tower.embeddings, domain, query))
-            for domain, tower in self.user_towers.items()
-        ]
-        return torch.stack(encodings).sum(dim=0)  # no rows in a domain encode to zero
+    def fold_in(self) -> EncoderFoldIn:
+        towers = self.user_towers.items()
+        return EncoderFoldIn(
+            tuple(self.frozen_encoder(t.encoder, t.embeddings, d) for d, t in towers)
+        )
 
-    def _cross_domain(self, visitors: Latents, items: Latents, step: Step) -> Tensor:
+    def _cross_domain(self, d: Domain, visitors: Latents, items: Latents, step: Step) -> Tensor:
         overlapping = visitors.nodes.has(step.users).nonzero()[:, 0]
-        return mean_of(self.reconstruction(visitors, items, step, overlapping))
+        return mean_of(self.reconstruction(d, visitors, items, step.take(overlapping)))
 
-    def _in_domain(self, users: Latents, items: Latents, step: Step, others: Latents) -> Tensor:
+    def _in_domain(
+        self, d: Domain, users: Latents, items: Latents, step: Step, others: Latents
+    ) -> Tensor:
         weights = torch.where(others.nodes.has(step.users), self.settings.overlap_in_domain, 1.0)
-        losses = self.reconstruction(users, items, step)
+        losses = self.reconstruction(d, users, items, step)
         return (weights * losses).sum() / weights.sum().clamp(min=1e-9)
 
     def _contrastive(self, in_x: Latents, in_y: Latents) -> Tensor:
@@ -124,7 +128,3 @@ class CDRIB(VariationalModel):
         same = self.discriminator(torch.cat([z_x, z_y], dim=1))
         different = self.discriminator(torch.cat([z_x, noise.mismatched(z_y)], dim=1))
         return -(F.logsigmoid(same) + F.logsigmoid(-different)).mean()
-
-
-def _expected(encoding: Encoding) -> Tensor:
-    return torch.cat([*encoding.hidden, encoding.posterior.mean], dim=1)

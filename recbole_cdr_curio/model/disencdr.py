@@ -8,20 +8,20 @@ Recommendation", SIGIR 2022.
         + β Σ_d KL(q(Z^S) || q(Z^S | d))               single-domain views
 """
 
-import numpy as np
 import pandas as pd
 import torch
 from pydantic import NonNegativeFloat
 from recbole.data.interaction import Interaction
 from torch import Tensor, nn
 
-from recbole_cdr_curio.core.rows import Domain
-from recbole_cdr_curio.graph.bipartite import BipartiteGraph, Nodes, Side
+from recbole_cdr_curio.core.catalogue import Domain
+from recbole_cdr_curio.graph.bipartite import BipartiteGraph, Nodes, NormalisedAdjacency
 from recbole_cdr_curio.graph.encoder import Encoder
 from recbole_cdr_curio.graph.gaussian import Gaussian
-from recbole_cdr_curio.model.parts.pairwise import Latents, mean_of
+from recbole_cdr_curio.model.base import Vectors
+from recbole_cdr_curio.model.parts.sampled import Latents, mean_of
 from recbole_cdr_curio.model.parts.variational import VariationalModel, VariationalSettings
-from recbole_cdr_curio.model.scoring import Query
+from recbole_cdr_curio.pipeline.scorers.fold_in import EncoderFoldIn
 
 
 class DisenCDRSettings(VariationalSettings):
@@ -46,10 +46,10 @@ class Branch(nn.Module):
         self.shared_encoder = Encoder(model.settings)  # μ̄_d and σ̄_d
         self.view_encoder = Encoder(model.settings)  # q(Z^S | d)
 
-    def users(self, side: Side, ids: Tensor) -> Gaussian:
+    def users(self, side: NormalisedAdjacency, ids: Tensor) -> Gaussian:
         return self.user_encoder(self.user_embeddings, side, self.graph.users.place[ids]).posterior
 
-    def items(self, side: Side, ids: Tensor) -> Gaussian:
+    def items(self, side: NormalisedAdjacency, ids: Tensor) -> Gaussian:
         places = self.graph.items.place[ids]
         return self.item_encoder(self.item_embeddings, side.opposite, places).posterior
 
@@ -68,7 +68,7 @@ class DisenCDR(VariationalModel):
         self.shared_embeddings = self.embeddings(len(self.users))
         self.branches = {domain: Branch(graph, self) for domain, graph in self.graphs.items()}
         for domain, branch in self.branches.items():
-            self.add_module(domain.role, branch)
+            self.add_module(domain.key, branch)
 
     def loss_terms(self, batch: Interaction) -> dict[str, Tensor]:
         steps = self.steps(batch)
@@ -88,8 +88,8 @@ class DisenCDR(VariationalModel):
             priors.append(branch.item_kl_scale * q_items.kl_to_prior())
 
             z_users = Latents(users, z_shared[users.ids] + q_users.sample())
-            losses = self.reconstruction(z_users, Latents(items, q_items.sample()), step)
-            terms[f"{domain.role}_reconstruction"] = weight * mean_of(losses)
+            losses = self.reconstruction(domain, z_users, Latents(items, q_items.sample()), step)
+            terms[f"{domain.label}_reconstruction"] = weight * mean_of(losses)
 
             view = self._from_shared(branch.view_encoder, domain, step.user_side, users.ids)
             views.append(branch.user_kl_scale * shared[everyone.place[users.ids]].kl_to(view))
@@ -99,24 +99,20 @@ class DisenCDR(VariationalModel):
             "views": self.settings.beta * torch.stack(views).sum(),
         }
 
-    def embed(self) -> dict[Domain, tuple[Tensor, Tensor]]:
+    def embed(self) -> Vectors:
         latents, vectors = self._user_means(), {}
         for domain, graph in self.graphs.items():
             items = self.branches[domain].items(graph.user_side, graph.items.ids).mean
-            users = latents["shared"] + latents[domain.role]
+            users = latents["shared"] + latents[domain.label]
             vectors[domain] = users, graph.items.spread(items)[domain.items]
         return vectors
 
-    def embed_newcomers(self, query: Query) -> Tensor:
-        branch, rows = self.branches[query.domain], query.histories.rows
-        specific = self.fold_in(branch.user_encoder, branch.user_embeddings, query.domain, query)
-        vectors = specific.posterior.mean
-        for domain, branch in self.branches.items():
-            count = np.bincount(rows.within(domain).user, minlength=len(query))
-            share = vectors.new_tensor(count / np.maximum(query.histories.lengths, 1))
-            shared = self.fold_in(branch.shared_encoder, self._shared_in(domain), domain, query)
-            vectors = vectors + share[:, None] * shared.posterior.mean
-        return vectors
+    def fold_in(self) -> EncoderFoldIn:
+        branches, frozen = self.branches.items(), self.frozen_encoder
+        return EncoderFoldIn(
+            shared=tuple(frozen(b.shared_encoder, self._shared_in(d), d) for d, b in branches),
+            specific=tuple(frozen(b.user_encoder, b.user_embeddings, d) for d, b in branches),
+        )
 
     def user_latents(self) -> pd.DataFrame:
         """Each user's mean vectors by raw id, under the columns `shared`, `source` and `target`.
@@ -135,10 +131,10 @@ class DisenCDR(VariationalModel):
         means = {"shared": self.users.spread(self._shared(self.users, sides).mean)}
         for domain, graph in self.graphs.items():
             specific = self.branches[domain].users(sides[domain], graph.users.ids)
-            means[domain.role] = graph.users.spread(specific.mean)
+            means[domain.label] = graph.users.spread(specific.mean)
         return means
 
-    def _shared(self, users: Nodes, sides: dict[Domain, Side]) -> Gaussian:
+    def _shared(self, users: Nodes, sides: dict[Domain, NormalisedAdjacency]) -> Gaussian:
         """q(Z^S): the domains' encodings of the shared embedding, mixed by each user's λ."""
         mean = std = self.shared_embeddings.new_zeros(len(users), self.settings.embedding_size)
         for domain, branch in self.branches.items():
@@ -149,7 +145,9 @@ class DisenCDR(VariationalModel):
             std = std.index_add(0, users.place[ids], share * q.std)
         return Gaussian(mean, std)
 
-    def _from_shared(self, encoder: Encoder, domain: Domain, side: Side, ids: Tensor) -> Gaussian:
+    def _from_shared(
+        self, encoder: Encoder, domain: Domain, side: NormalisedAdjacency, ids: Tensor
+    ) -> Gaussian:
         places = self.graphs[domain].users.place[ids]
         return encoder(self._shared_in(domain), side, places).posterior
 

@@ -1,19 +1,23 @@
-"""PopRec: the most popular items, for everyone."""
+"""PopRec and RecentPop: the best sellers of all time, or of late, for everyone."""
 
-import torch
-from torch import Tensor
+from recbole_cdr_curio.data.recency import recent_popularity
+from recbole_cdr_curio.model.base import SolvedModel
+from recbole_cdr_curio.pipeline.fallback import popularity_scorer
+from recbole_cdr_curio.pipeline.scorer import Scorer
 
-from recbole_cdr_curio.core.rows import Domain
-from recbole_cdr_curio.model.base import SolvedModel, VectorModel
 
-
-class PopRec(VectorModel, SolvedModel):
+class PopRec(SolvedModel):
     """Scores an item by the number of users who have it in training. RecBole's `Pop` miscounts."""
 
     def solve(self) -> None:
         """The split has counted already."""
 
-    def embed(self) -> dict[Domain, tuple[Tensor, Tensor]]:
-        counts = torch.from_numpy(self.split.popularity).float().to(self.device)[:, None]
-        everyone = counts.new_ones(self.n_users, 1)
-        return {domain: (everyone, counts[domain.items]) for domain in self.split.domains}
+    def freeze(self) -> Scorer:
+        return popularity_scorer(self.split, self.split.popularity)
+
+
+class RecentPop(PopRec):
+    """Counts a user at 2^(-age / half-life). Validation rows choose the half-life."""
+
+    def freeze(self) -> Scorer:
+        return popularity_scorer(self.split, recent_popularity(self.split))

@@ -1,16 +1,3 @@
-"""The only code that patches RecBole."""
+"""The only code that patches RecBole. docs/architecture.md lists every patch."""
 
-from functools import cache
-from importlib import import_module
-
-# Some of RecBole cannot be imported until it is repaired, so each part is imported in its turn.
-PARTS = (
-    *("repairs", "registry", "config", "datasets", "checkpoints"),
-    *("trainer", "case_study", "distributed"),
-)
-
-
-@cache  # a second call, as on a reload, would wrap every hook twice
-def install() -> None:
-    for part in PARTS:
-        import_module(f"{__name__}.{part}").install()
+import recbole  # noqa: F401  (installs the plugin, which imports this package's modules in order)

@@ -7,22 +7,19 @@ import torch
 from recbole.utils import case_study
 from torch import Tensor
 
-from recbole_cdr_curio.core.rows import Ints
-from recbole_cdr_curio.core.topk import top_k
-from recbole_cdr_curio.data.dataset import Dataset
-from recbole_cdr_curio.data.settings import is_sequential
-from recbole_cdr_curio.model.scoring import Query
-from recbole_cdr_curio.plugin.calibration import stages_for
+from recbole_cdr_curio.core.errors import DataError
+from recbole_cdr_curio.evaluation.held_out import first_rows
+from recbole_cdr_curio.pipeline.ranking import Ranking
+from recbole_cdr_curio.plugin.config.run_settings import settings_of
 from recbole_cdr_curio.plugin.patching import wrap
-from recbole_cdr_curio.plugin.scorers import scorer_for
+from recbole_cdr_curio.plugin.trained import Trained
 
 
 def install() -> None:
     wrap(case_study, "full_sort_scores", _full_sort_scores)
-    case_study.full_sort_topk = _full_sort_topk
+    wrap(case_study, "full_sort_topk", _full_sort_topk)
 
 
-@torch.no_grad()
 def _full_sort_scores(
     original: Any,
     uid_series: Any,
@@ -30,37 +27,18 @@ def _full_sort_scores(
     test_data: Any,
     device: Any = None,
     domain: str | None = None,
-    k: int | None = None,
 ) -> Tensor:
     """Items outside `domain`, a role or a name and by default the target, score -inf."""
-    config, part = test_data.config, test_data.dataset
-    if not hasattr(part, "split"):
+    if not settings_of(test_data.config).is_ours:
         return original(uid_series, model, test_data, device)
-    split, users = part.split, np.asarray(uid_series, dtype=np.int64)
-    stages, chosen = stages_for(config, model, part), split.domain_named(domain)
-
-    if is_sequential(config):  # a line for each of a user's rows
-        scores = original(uid_series, model, test_data, device or config["device"])[:, chosen.items]
-        rows_of = np.bincount(split.part(part.phase).user, minlength=split.n_users)
-        query = Query.of(chosen, users.repeat(rows_of[users]), split.histories(part.phase))
-    else:
-        query = Query.of(chosen, users, split.histories(part.phase))
-        scores = stages.blended(scorer_for(model.eval(), part)).score(query)
-        scores[_masked(part, users)[:, chosen.items].nonzero()] = -torch.inf
-
-    everywhere = scores.new_full((len(scores), split.n_items), -torch.inf)
-    everywhere[:, chosen.items] = stages.reranked(query, scores, k or max(config["topk"]))
-    return everywhere
-
-
-def _masked(part: Dataset, users: Ints) -> Any:
-    split = part.split
-    seen = split.masked(part.phase)[users]
-    # As in RecBole, a held-out row that repeats a seen one stays in the running.
-    return seen if split.made_here else seen > split.matrix(split.part(part.phase))[users]
+    ranking = _ranking(uid_series, model, test_data, domain, max(test_data.config["topk"]))
+    scores = ranking.scores.new_full((len(ranking.query), test_data.dataset.item_num), -torch.inf)
+    scores[:, ranking.query.domain.items] = ranking.all_scores()
+    return scores
 
 
 def _full_sort_topk(
+    original: Any,
     uid_series: Any,
     model: Any,
     test_data: Any,
@@ -68,5 +46,26 @@ def _full_sort_topk(
     device: Any = None,
     domain: str | None = None,
 ) -> Any:
-    scores = case_study.full_sort_scores(uid_series, model, test_data, device, domain, k)
-    return torch.return_types.topk(top_k(scores, k))
+    if not settings_of(test_data.config).is_ours:
+        return original(uid_series, model, test_data, k, device)
+    ranking = _ranking(uid_series, model, test_data, domain, k)
+    columns = ranking.top(k)[1]
+    scores = ranking.all_scores().gather(1, columns)
+    return torch.return_types.topk((scores, ranking.query.items_at(columns)))
+
+
+def _ranking(uid_series: Any, model: Any, loader: Any, domain: str | None, k: int) -> Ranking:
+    """For a sequential model, with a line for each of a user's rows; by the calendar, with one."""
+    phase, users, rows = loader.dataset.phase, np.asarray(uid_series, dtype=np.int64), None
+    trained = Trained(loader.config, model, loader.dataset).as_of(phase)
+    split, pipeline = trained.split, trained.pipeline()
+    if split.settings.sequential and split.settings.held_out == "calendar":
+        if ((rows := first_rows(split, phase)[users]) < 0).any():
+            raise DataError(f"A sequential model has lists only for users with {phase} rows.")
+    elif split.settings.sequential:
+        numbers = loader.dataset.row_numbers
+        rows = numbers[np.nonzero(users[:, None] == split.rows.user[numbers])[1]]
+        users = split.rows.user[rows]
+    more = {"rows": rows, "device": loader.config["device"]}
+    query = split.query(phase, split.catalogue.domain_named(domain), users, **more)
+    return pipeline.rerank(pipeline.rank(query), k)

@@ -1,67 +1,81 @@
 """Checkpoints that are data and not programs, are never half written, and know their data set."""
 
-import contextlib
 import enum
+import os
 import pickle
+from contextlib import suppress
 from datetime import date
 from fractions import Fraction
+from itertools import product
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
-import recbole.quick_start
 import scipy.sparse as sp
 import torch
 from recbole.config import Config
 from recbole.model import general_recommender
-from recbole.model.abstract_recommender import AbstractRecommender
+from recbole.model.context_aware_recommender import kd_dagfm
 from recbole.model.sequential_recommender import s3rec
 from recbole.quick_start import quick_start
 from recbole.trainer import trainer
 from recbole.utils import enum_type, get_model
 
-from recbole_cdr_curio.core.errors import DataError
+from recbole_cdr_curio.core.errors import ConfigError, DataError
+from recbole_cdr_curio.core.settings import defaults
 from recbole_cdr_curio.io.files import replacing_file
-from recbole_cdr_curio.plugin.calibration import forget
-from recbole_cdr_curio.plugin.config import merge
-from recbole_cdr_curio.plugin.patching import Overlay, wrap
-from recbole_cdr_curio.plugin.stage_settings import fill_rerank_block, written_rerank_block
+from recbole_cdr_curio.plugin import migrations, registry, trained
+from recbole_cdr_curio.plugin.config.checks import settle
+from recbole_cdr_curio.plugin.config.keys import check_stock_values, require_known
+from recbole_cdr_curio.plugin.config.layers import Layer, merge, parsed
+from recbole_cdr_curio.plugin.config.run_settings import domain_blocks, edited, is_ours
+from recbole_cdr_curio.plugin.patching import overlay, wrap
 
-FORMAT = 1
+FORMAT = 2
 ENUMS = {
     name: kind
     for name, kind in vars(enum_type).items()
     if isinstance(kind, enum.EnumMeta) and kind is not enum.Enum
 }
 
+_NOTES: WeakKeyDictionary[Config, dict[str, Any]] = WeakKeyDictionary()
+
 
 def install() -> None:
     pretrained = [getattr(general_recommender, m) for m in ("convncf", "nais", "neumf", "ract")]
-    for module in (trainer, s3rec, *pretrained):
-        module.torch = Overlay(torch, save=save, load=load)
-    # `load_data_and_model` imports torch inside its body, out of an overlay's reach.
-    recbole.quick_start.load_data_and_model = quick_start.load_data_and_model = load_data_and_model
-    wrap(AbstractRecommender, "other_parameter", _with_calibration)
+    for module in (trainer, s3rec, kd_dagfm, *pretrained):
+        overlay(module, "torch", save=save, load=read)
+    wrap(quick_start, "load_data_and_model", _load_data_and_model)
 
 
-def _with_calibration(original: Any, model: Any) -> dict[str, Any]:
-    """RecBole saves these with the weights, and sets them on the model when it loads."""
-    calibration = getattr(model, "calibration", None)
-    return original(model) | ({"calibration": calibration} if calibration else {})
+def notes(config: Config) -> dict[str, Any]:
+    """What the checkpoints of a run say beside RecBole's own entries."""
+    return _NOTES.setdefault(config, {})
 
 
 def save(checkpoint: Any, path: str | Path, **_: Any) -> None:
-    if isinstance(checkpoint, dict) and isinstance(checkpoint.get("config"), Config):
-        plain = {key: _pack(checkpoint[key]) for key in checkpoint if key != "config"}
-        checkpoint = plain | {"config": _pack(checkpoint["config"].final_config_dict)}
+    if isinstance(checkpoint, dict) and isinstance(config := checkpoint.get("config"), Config):
+        checkpoint = _pack(checkpoint | notes(config) | {"config": config.final_config_dict})
         checkpoint["format"] = FORMAT
+        with suppress(ValueError):  # on Windows, no relative path leads to another drive
+            checkpoint["working_folder"] = os.path.relpath(Path.cwd(), Path(path).resolve().parent)
     with replacing_file(Path(path)) as draft:
         torch.save(checkpoint, draft)
 
 
-def load(path: str | Path, map_location: Any = "cpu") -> dict[str, Any]:
+def read(path: str | Path, map_location: Any = "cpu") -> Any:
+    """`torch.load`, safely, of a checkpoint or of bare weights."""
+    checkpoint = read_plain(path, map_location)
+    if not isinstance(checkpoint, dict) or "format" not in checkpoint:
+        return checkpoint
+    return checkpoint | {"config": config_from(checkpoint["config"])}
+
+
+def read_plain(path: str | Path, map_location: Any = "cpu", mmap: bool = False) -> Any:
+    """With its settings as a dict. With `mmap`, tensors are read only once they are used."""
     try:
-        checkpoint = torch.load(path, map_location=map_location)  # safe by default
+        checkpoint = torch.load(path, map_location=map_location, mmap=mmap)  # safe by default
     except pickle.UnpicklingError:
         raise DataError(
             f"{path} is not a checkpoint that loads safely. If RecBole wrote it without the plugin "
@@ -71,74 +85,113 @@ def load(path: str | Path, map_location: Any = "cpu") -> dict[str, Any]:
         if isinstance(error, OSError) and error.filename:
             raise
         raise DataError(f"{path} is damaged, or is not a checkpoint.") from None
-    if not isinstance(checkpoint, dict) or "state_dict" not in checkpoint:
-        raise DataError(f"{path} is not a RecBole checkpoint.")
-    if "format" not in checkpoint:
+    if not isinstance(checkpoint, dict) or "format" not in checkpoint:
         return checkpoint
     if checkpoint["format"] > FORMAT:
         raise DataError(f"{path} was written by a newer recbole_cdr_curio. Upgrade to load it.")
-    checkpoint = _unpack(checkpoint)
-    return checkpoint | {"config": config_from(checkpoint["config"])}
+    return migrations.checkpoint(_unpack(checkpoint))
 
 
-def config_from(values: dict[str, Any]) -> Config:
-    """A Config without its constructor, which evaluates strings and reads the command line."""
+def load(path: str | Path, map_location: Any = "cpu") -> dict[str, Any]:
+    checkpoint = read(path, map_location)
+    if not isinstance(checkpoint, dict) or not {"state_dict", "config"} <= checkpoint.keys():
+        raise DataError(f"{path} is not a RecBole checkpoint.")
+    return checkpoint
+
+
+def config_from(values: Layer) -> Config:
+    """A Config without its constructor, which reads files and the command line."""
     config = Config.__new__(Config)
-    config.final_config_dict = values
+    config.final_config_dict, config.external_config_dict = values, {}
     config._init_parameters_category()
     config.yaml_loader = config._build_yaml_loader()
     config.model, config.dataset = values["model"], values["dataset"]
-    with contextlib.suppress(ValueError, ImportError):  # a class that was never registered
-        config.model_class = get_model(config.model)
+    config.model_class = get_model(config.model) if registry.is_known(config.model) else object
     on_gpu = values["device"].type == "cuda" and torch.cuda.is_available()
     values.update(device=torch.device("cuda" if on_gpu else "cpu"), single_spec=True, local_rank=0)
     return config
 
 
-def require_same_data(saved: Config, current: Config, path: str | Path) -> None:
-    fingerprints = saved["data_fingerprint"], current["data_fingerprint"]
+def require_same_data(checkpoint: dict[str, Any], config: Config, path: str | Path) -> None:
+    fingerprints = checkpoint.get("data_fingerprint"), notes(config).get("data_fingerprint")
     if None not in fingerprints and fingerprints[0] != fingerprints[1]:
+        rules = checkpoint["config"]["split_rules"]
+        cure = f", set split_rules: {rules}," if rules not in (None, config["split_rules"]) else ","
         raise DataError(
-            f'{path} was trained on other data than "{current["dataset"]}" now gives: its files, '
-            "filters or split differ. Restore them, or train again."
+            f'{path} was trained on other data than "{config["dataset"]}" now gives: its files, '
+            f"filters or split differ. Restore them{cure} or train again."
         )
 
 
 def restore(model: Any, checkpoint: dict[str, Any]) -> None:
-    forget(model)
     try:
-        model.load_state_dict(checkpoint["state_dict"])
+        trained.restore(model, checkpoint)
     except RuntimeError as error:
         raise DataError(
             f"The checkpoint of {checkpoint['config']['model']} does not fit this "
             f"{type(model).__name__}. Build the model with the settings that it was trained with."
         ) from error
-    model.load_other_parameter(checkpoint.get("other_parameter"))
 
 
-def load_data_and_model(model_file: str | Path, **changes: Any) -> tuple[Any, ...]:
-    """RecBole's function of this name. `changes` are one more layer of settings."""
-    checkpoint = load(model_file)
-    saved = checkpoint["config"]
-    config = _changed(saved, changes)
+def reopen(path: str | Path, changes: Layer, starts_log: bool = False) -> tuple[Any, ...]:
+    """What `load_data_and_model` returns."""
+    checkpoint = load(path)
+    config = _changed(checkpoint["config"], parsed(changes))
+    if "data_path" not in changes:
+        _find_data(config, Path(path).resolve().parent / checkpoint.get("working_folder", ".."))
     quick_start.init_seed(config["seed"], config["reproducibility"])
-    quick_start.init_logger(config)
+    if starts_log:
+        quick_start.init_logger(config)
     dataset = quick_start.create_dataset(config)
     train_data, valid_data, test_data = quick_start.data_preparation(config, dataset)
-    require_same_data(saved, config, model_file)
+    require_same_data(checkpoint, config, path)
 
     quick_start.init_seed(config["seed"], config["reproducibility"])
-    model = get_model(config["model"])(config, train_data._dataset).to(config["device"])
+    model = config.model_class(config, train_data._dataset).to(config["device"])
     restore(model, checkpoint)
     return config, model, dataset, train_data, valid_data, test_data
 
 
-def _changed(saved: Config, changes: dict[str, Any]) -> Config:
-    written = saved.final_config_dict | {"rerank": written_rerank_block(saved)}
-    config = config_from(merge([written, changes]))
+def _load_data_and_model(original: Any, model_file: str | Path, **changes: Any) -> Any:
+    """`changes` are one more layer of settings."""
+    return reopen(model_file, changes, starts_log=True)
+
+
+def _find_data(config: Config, working_folder: Path) -> None:
+    """A relative path that leads nowhere from here is taken from where the run was."""
+    holders = [config.final_config_dict, *domain_blocks(config).values()]
+    for holder, key in product(holders, ("data_path", "user_link_file_path")):
+        path = holder.get(key)
+        if path and not Path(path).exists() and (working_folder / path).exists():
+            holder[key] = str((working_folder / path).resolve())
+
+
+def _changed(saved: Config, changes: Layer) -> Config:
+    if saved.model_class is object:
+        raise ConfigError(
+            f'The checkpoint\'s model "{saved["model"]}" is not registered. Name its class with '
+            f"--model FILE.py:{saved['model']}, or in Python call register_model on it."
+        )
+    require_known(key for key in changes if key not in saved)
+    check_stock_values(merge([changes]))
+    config = edited(saved, changes)
     if "data_path" in changes:  # the folder of data sets, as everywhere
         config["data_path"] = str(Path(changes["data_path"]) / config["dataset"])
-    fill_rerank_block(config)
+    if not changes.keys() - {"data_path"}:
+        return config
+    was_ours = is_ours(saved.model_class, saved.final_config_dict)
+    if not was_ours and is_ours(config.model_class, config.final_config_dict):
+        config.final_config_dict = (
+            defaults("plugin") | config.final_config_dict | {"stock_data": True}
+        )
+    if any(key.startswith("eval_args") for key in changes):
+        root = config["data_path"]
+        config._set_default_parameters()
+        config["data_path"] = root
+        for phase in ("valid", "test"):
+            config._set_eval_neg_sample_args(phase)
+    config.external_config_dict = changes
+    settle(config, merge([changes]))
     return config
 
 

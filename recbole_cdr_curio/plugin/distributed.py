@@ -5,15 +5,18 @@ from typing import Any
 import torch
 import torch.distributed as dist
 from recbole.config import Config
+from recbole.quick_start import quick_start
 from recbole.trainer import trainer
 from torch.nn.parallel import DistributedDataParallel
 
-from recbole_cdr_curio.plugin.patching import wrap
+from recbole_cdr_curio.plugin.patching import put, wrap
 
 
 def install() -> None:
     wrap(Config, "_init_device", _init_device)
-    trainer.DistributedDataParallel = _parallel
+    put(trainer, "DistributedDataParallel", _parallel)
+    # Pickled under this module's name, it makes a new process import the plugin.
+    put(quick_start, "run_recboles", _run_in_process)
 
 
 def agree_on(value: Any, config: Config) -> Any:
@@ -27,10 +30,11 @@ def agree_on(value: Any, config: Config) -> Any:
 
 def _init_device(original: Any, config: Config) -> None:
     values = config.final_config_dict
-    if not values["use_gpu"]:
-        values["gpu_id"] = ""  # RecBole would take a GPU all the same
-    if "local_rank" not in values or (values["gpu_id"] != "" and torch.cuda.device_count()):
+    wants_gpu = values["use_gpu"] and values["gpu_id"] != ""
+    if "local_rank" not in values or (wants_gpu and torch.cuda.device_count()):
         original(config)
+        if not wants_gpu:  # RecBole would take a GPU all the same
+            values["device"] = torch.device("cpu")
         return
     dist.init_process_group(
         "gloo",
@@ -42,6 +46,12 @@ def _init_device(original: Any, config: Config) -> None:
     values.update(device=torch.device("cpu"), single_spec=False)
     if values["local_rank"] != 0:
         values.update(state="error", show_progress=False)
+
+
+def _run_in_process(rank: int, *args: Any) -> None:
+    *named, more = args
+    settings = more.get("config_dict", {}) | {"local_rank": rank}
+    quick_start.run_recbole(*named[:3], **more | {"config_dict": settings})
 
 
 def _parallel(model: torch.nn.Module, device_ids: list[int]) -> DistributedDataParallel:

@@ -5,11 +5,12 @@ import torch
 from recbole.config import Config
 
 from recbole_cdr_curio.core.errors import TrainingError
-from recbole_cdr_curio.data.split import Split
+from recbole_cdr_curio.core.split import Split
 from recbole_cdr_curio.model.parts.variational import VariationalModel
 
 FLOAT = 4
 ADAM_COPIES = 4  # weights, gradients and two moments
+WEIGHTS_PER_LAYER = 32  # square matrices, over all of a variational model's encoders
 # These invert a dense items x items matrix, in double precision.
 DENSE_MODELS = ("EASE", "ADMMSLIM")
 DENSE_BYTES = 28
@@ -33,14 +34,15 @@ def estimate(config: Config, split: Split) -> tuple[int, str]:
     if config["model"] in DENSE_MODELS:
         return DENSE_BYTES * split.n_items**2, "Drop rare items with item_inter_num_interval."
     size = config["embedding_size"] if isinstance(config["embedding_size"], int) else 0
-    model: type = getattr(config, "model_class", object)
+    model = config.model_class
     if not issubclass(model, VariationalModel):
         tables = FLOAT * ADAM_COPIES * size * (split.n_users + split.n_items)
-        return tables, "Lower embedding_size."
+        return tables + FLOAT * size**2, "Lower embedding_size."
 
     nodes = model.encoders_per_user * int((split.domain_counts > 0).sum()) + split.n_items
     # Beside the optimiser's copies: the average, seven tensors a layer, and the last layer's heads.
     graph = FLOAT * size * nodes * (ADAM_COPIES + 1 + 7 * config["n_layers"] + 5)
+    graph += FLOAT * size**2 * (ADAM_COPIES + 1) * WEIGHTS_PER_LAYER * config["n_layers"]
     rows = config["train_batch_size"] or len(split.train) // config["steps_per_epoch"]
     per_row = 2 * config["shared_negatives"] + 10 * size * config["n_layers"]
     batch = FLOAT * min(rows, len(split.train)) * per_row

@@ -13,7 +13,6 @@ from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
-import recbole.utils
 import scipy.sparse as sp
 import torch
 from recbole.config import Config
@@ -24,7 +23,7 @@ from recbole.evaluator import Collector, metrics
 from recbole.trainer import hyper_tuning
 from recbole.utils import utils
 
-from recbole_cdr_curio.plugin.patching import Overlay, wrap
+from recbole_cdr_curio.plugin.patching import Overlay, overlay, put, wrap
 
 PER_EVALUATION = ("rec.topk", "rec.meanrank", "rec.score", "rec.items", "data.label")
 
@@ -32,15 +31,15 @@ PER_EVALUATION = ("rec.topk", "rec.meanrank", "rec.score", "rec.items", "data.la
 def install() -> None:
     _import_without_extras()
     _restore_numpy_aliases()
-    sp.dok_matrix._update = lambda matrix, entries: matrix._dict.update(entries)
-    Collector.get_data_struct = _get_data_struct
+    put(sp.dok_matrix, "_update", lambda matrix, entries: matrix._dict.update(entries))
+    put(Collector, "get_data_struct", _get_data_struct)
     # The one loader without it, though RecBole's Collector reads it.
-    KnowledgeBasedDataLoader.dataset = property(lambda loader: loader._dataset)
-    wrap(recbole.utils, "list_to_latex", _list_to_latex)
+    put(KnowledgeBasedDataLoader, "dataset", property(lambda loader: loader._dataset))
+    wrap(utils, "list_to_latex", _list_to_latex)
     # Processes that start together race to create the folders of logs and checkpoints.
-    utils.os = Overlay(os, makedirs=partial(os.makedirs, exist_ok=True))
+    overlay(utils, "os", makedirs=partial(os.makedirs, exist_ok=True))
     # After a download RecBole waits for the other processes, even when there are none.
-    dataset.torch = Overlay(torch, distributed=Overlay(torch.distributed, barrier=_barrier))
+    overlay(dataset, "torch", distributed=Overlay(torch.distributed, barrier=_barrier))
     warnings.filterwarnings("ignore", category=FutureWarning, module=r"recbole\.")
 
 
@@ -80,12 +79,12 @@ def _kmeans(*args: Any, **kwargs: Any) -> Any:
 
 def _restore_numpy_aliases() -> None:
     """RecBole's Config writes them into numpy itself, from names that are gone."""
-    Config.compatibility_settings = lambda config: None
+    put(Config, "compatibility_settings", lambda config: None)
     for module in (interaction, dataset, metrics):
-        module.np = Overlay(np, float=np.float64)
+        overlay(module, "np", float=np.float64)
     # hyperopt 0.3 draws with the methods of numpy's Generator.
     random = Overlay(np.random, RandomState=np.random.default_rng)
-    hyper_tuning.np = Overlay(np, str=np.str_, random=random)
+    overlay(hyper_tuning, "np", str=np.str_, random=random)
 
 
 def _get_data_struct(collector: Collector) -> Any:

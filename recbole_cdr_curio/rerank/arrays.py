@@ -6,8 +6,9 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
+from recbole_cdr_curio.core.catalogue import Domain
 from recbole_cdr_curio.core.errors import DataError
-from recbole_cdr_curio.core.rows import Domain, Histories, Ints, Rows
+from recbole_cdr_curio.core.rows import Histories, Ints, Rows
 from recbole_cdr_curio.rerank.candidates import Candidates
 from recbole_cdr_curio.rerank.reranker import Reranker
 from recbole_cdr_curio.rerank.settings import RerankSettings
@@ -58,7 +59,7 @@ def rerank(
     if {column.shape for column in rows.columns().values()} != {(row_users.size,)}:
         raise DataError("history_users, history_items, ratings and times must be equally long.")
 
-    domain = Domain("target", "items", 0, n_items)
+    domain = Domain("items", 0, 0, n_items)
     histories = Histories.of(rows, n_users).take(lines)
     batch = Candidates(domain, lines, torch.from_numpy(numbers), torch.tensor(merits), histories)
     known_links = None if links is None else friends

@@ -6,13 +6,13 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
+from recbole_cdr_curio.core.catalogue import Domain
 from recbole_cdr_curio.core.errors import ConfigError
-from recbole_cdr_curio.core.rows import Domain
-from recbole_cdr_curio.rerank.adaptive import TRAITS
 from recbole_cdr_curio.rerank.exposure import priced, with_shares
-from recbole_cdr_curio.rerank.method import Method
-from recbole_cdr_curio.rerank.slate import Slate, Tuning
-from recbole_cdr_curio.rerank.strength import Trial, search
+from recbole_cdr_curio.rerank.features import CandidateFeatures, Tuning
+from recbole_cdr_curio.rerank.methods.adaptive import TRAITS
+from recbole_cdr_curio.rerank.methods.base import Method
+from recbole_cdr_curio.rerank.strength import PrecisionEstimator, search
 
 log = logging.getLogger(__name__)
 
@@ -20,11 +20,16 @@ FEWEST_HITS = 20  # among all candidates; fewer say nothing about precision
 
 
 def validated(
-    method: Method, tuning: Tuning, domain: Domain, slate: Slate | None, relevant: Tensor, k: int
+    method: Method,
+    tuning: Tuning,
+    domain: Domain,
+    features: CandidateFeatures | None,
+    relevant: Tensor,
+    k: int,
 ) -> Tuning | None:
     """`tuning` with adaptive's weights and the strength; None if the rows are too few to say."""
-    settings, hits = method.evidence.settings, int(relevant.sum())
-    if slate is None or hits < FEWEST_HITS:
+    settings, hits = method.statistics.settings, int(relevant.sum())
+    if features is None or hits < FEWEST_HITS:
         if settings.max_precision_loss is not None:
             raise ConfigError(
                 f'"rerank.max_precision_loss" needs at least {FEWEST_HITS} validation rows among '
@@ -33,19 +38,19 @@ def validated(
             )
         return None
 
-    tuning = method.learn(slate, relevant, tuning)
+    tuning = method.learn(features, relevant, tuning)
     if tuning.weights is not None:
         weights = (f"{t} {w:+.2f}" for t, w in zip(TRAITS, tuning.weights.tolist(), strict=True))
         log.info('Re-ranking "%s": learnt the weights %s.', domain.name, ", ".join(weights))
     if settings.max_precision_loss is None and settings.wrote("exposure"):
         return tuning
 
-    trial = Trial(method, slate, relevant, tuning, k)
+    estimator = PrecisionEstimator(method, features, relevant, tuning, k)
     if settings.max_precision_loss is None:
-        tuning = trial.keeping_gain(tuning, settings.gain_kept)
+        tuning = estimator.keeping_gain(tuning, settings.gain_kept)
     else:
-        tuning = trial.within_loss(tuning, settings.max_precision_loss)
-    found = trial.estimate(tuning)
+        tuning = estimator.within_loss(tuning, settings.max_precision_loss)
+    found = estimator.estimate(tuning)
     log.info(
         f'Re-ranking "{domain.name}": chose beta {tuning.beta:.3g} and exposure '
         f"{tuning.exposure:.3g}. Validation precision@{k} moves by {found.change:+.1%}, "
@@ -54,12 +59,14 @@ def validated(
     return tuning
 
 
-def unvalidated(method: Method, tuning: Tuning, domain: Domain, everyone: Slate, k: int) -> Tuning:
+def unvalidated(
+    method: Method, tuning: Tuning, domain: Domain, everyone: CandidateFeatures, k: int
+) -> Tuning:
     """With no precision to go by, the default exposure goes no further than `overlap_cut` needs.
 
     Where a few best sellers fill most lists, far less exposure does that, and more is costly.
     """
-    settings = method.evidence.settings
+    settings = method.statistics.settings
     if settings.wrote("exposure"):
         return tuning
     utility = method.utility(everyone, tuning)
@@ -80,7 +87,7 @@ def unvalidated(method: Method, tuning: Tuning, domain: Domain, everyone: Slate,
 
 def tuning_state(tuning: Tuning, domain: Domain) -> dict[str, Tensor]:
     return {
-        f"tuning.{domain.role}.{name}": (
+        f"tuning.{domain.key}.{name}": (
             value.cpu().contiguous()
             if isinstance(value, Tensor)
             else torch.tensor(value, dtype=torch.float64)
@@ -93,7 +100,7 @@ def tuning_state(tuning: Tuning, domain: Domain) -> dict[str, Tensor]:
 def read_tuning(
     state: Mapping[str, Tensor], domain: Domain, device: torch.device | str
 ) -> Tuning | None:
-    prefix = f"tuning.{domain.role}."
+    prefix = f"tuning.{domain.key}."
     found = {k.removeprefix(prefix): v.to(device) for k, v in state.items() if k.startswith(prefix)}
     if not found:
         return None

@@ -7,8 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from recbole_cdr_curio.core.catalogue import Domain
 from recbole_cdr_curio.core.errors import DataError
-from recbole_cdr_curio.core.rows import Domain, Histories, Ints
+from recbole_cdr_curio.core.rows import Histories, Ints
 
 
 @dataclass

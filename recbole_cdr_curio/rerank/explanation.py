@@ -6,11 +6,11 @@ import torch
 
 from recbole_cdr_curio.core.rows import Floats
 from recbole_cdr_curio.curiosity.wundt import Scaling, WundtCurves, bin_centres, scaled
-from recbole_cdr_curio.rerank.adaptive import CONFLICT, NOVELTY, Adaptive
 from recbole_cdr_curio.rerank.candidates import Candidates
-from recbole_cdr_curio.rerank.method import Method
-from recbole_cdr_curio.rerank.secm import CBRS, SeCM
-from recbole_cdr_curio.rerank.slate import Slate, Tuning
+from recbole_cdr_curio.rerank.features import CandidateFeatures, Tuning
+from recbole_cdr_curio.rerank.methods.adaptive import CONFLICT, NOVELTY, Adaptive
+from recbole_cdr_curio.rerank.methods.base import Method
+from recbole_cdr_curio.rerank.methods.secm import CBRS, SeCM
 
 CURVE_POINTS = 201
 
@@ -34,18 +34,20 @@ class Explanation:
     curiosity: Floats
 
 
-def explain(method: Method, batch: Candidates, slate: Slate, tuning: Tuning) -> Explanation:
-    settings, thresholds = method.evidence.settings, None
-    points = torch.linspace(0, 1, CURVE_POINTS, device=slate.items.device)[None]
+def explain(
+    method: Method, batch: Candidates, features: CandidateFeatures, tuning: Tuning
+) -> Explanation:
+    settings, thresholds = method.statistics.settings, None
+    points = torch.linspace(0, 1, CURVE_POINTS, device=features.items.device)[None]
     scaling: Scaling = settings.histogram
     if isinstance(method, Adaptive):
-        novelty, conflict = slate.signal[..., NOVELTY], slate.signal[..., CONFLICT]
-        stimulus, counts = novelty, slate.taken[:, NOVELTY]
+        novelty, conflict = features.signal[..., NOVELTY], features.signal[..., CONFLICT]
+        stimulus, counts = novelty, features.taken[:, NOVELTY]
         thin = counts.sum(1) < settings.min_history
-        name, curve = "appetite for novelty (log ratio)", method.appetite(slate, tuning, NOVELTY)
+        name, curve = "appetite for novelty (log ratio)", method.appetite(features, tuning, NOVELTY)
         heights, curiosity = curve(points), curve(stimulus)
     else:
-        secm = method if isinstance(method, SeCM) else SeCM(method.evidence, [batch.domain])
+        secm = method if isinstance(method, SeCM) else SeCM(method.statistics, [batch.domain])
         offered, counts, thin = secm.profiles(batch)
         novelty, conflict, stimulus = offered.novelty, offered.conflict, offered.mixed(secm.alpha)
         fitted = secm.curves(counts)
@@ -73,5 +75,5 @@ def explain(method: Method, batch: Candidates, slate: Slate, tuning: Tuning) -> 
         line(points),
         line(heights),
         thresholds,
-        *map(line, (slate.relevance, novelty, conflict, stimulus, curiosity)),
+        *map(line, (features.relevance, novelty, conflict, stimulus, curiosity)),
     )

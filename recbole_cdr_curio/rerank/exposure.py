@@ -10,34 +10,36 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from recbole_cdr_curio.rerank.method import Method
-from recbole_cdr_curio.rerank.slate import Slate, Tuning
+from recbole_cdr_curio.rerank.features import CandidateFeatures, Tuning
+from recbole_cdr_curio.rerank.methods.base import Method
 
 # The most that a price may change in each round. Plain averaging of the shares reaches the same
 # point, but needs hundreds of rounds at a high exposure: whatever is cheap floods the next round.
 MOVES = np.geomspace(0.3, 0.007, 25).tolist()
 
 
-def priced(slate: Slate, utility: Tensor, tuning: Tuning) -> Tensor:
+def priced(features: CandidateFeatures, utility: Tensor, tuning: Tuning) -> Tensor:
     """`utility` less the prices, and -inf in the empty slots."""
     if tuning.shares is not None:
-        utility = utility - tuning.shares.take(slate.items).mul_(tuning.exposure)
-    return utility.masked_fill(~slate.filled, -torch.inf)
+        utility = utility - tuning.shares.take(features.items).mul_(tuning.exposure)
+    return utility.masked_fill(~features.filled, -torch.inf)
 
 
-def with_shares(method: Method, slate: Slate, utility: Tensor, tuning: Tuning, k: int) -> Tuning:
-    """`tuning` with the shares at which the lists of `slate` come to rest."""
+def with_shares(
+    method: Method, features: CandidateFeatures, utility: Tensor, tuning: Tuning, k: int
+) -> Tuning:
+    """`tuning` with the shares at which the lists of `features` come to rest."""
     if tuning.exposure == 0:
         return replace(tuning, shares=None)
 
     def shares_of(items: Tensor) -> Tensor:
-        return torch.bincount(items, minlength=method.evidence.shape[1]) / len(slate.items)
+        return torch.bincount(items, minlength=method.statistics.shape[1]) / len(features.items)
 
-    shares = _most_even(shares_of(slate.items[slate.filled]), k)
+    shares = _most_even(shares_of(features.items[features.filled]), k)
     tuning = replace(tuning, shares=shares)
     for move in MOVES:
-        lists = method.pick(slate, priced(slate, utility, tuning), tuning, k)
-        found = shares_of(slate.listed(lists))
+        lists = method.pick(features, priced(features, utility, tuning), tuning, k)
+        found = shares_of(features.listed(lists))
         shares += (found - shares) / (1 + tuning.exposure * found.maximum(shares) / move)
     return tuning
 

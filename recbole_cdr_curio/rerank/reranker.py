@@ -2,48 +2,35 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Self
 
 import torch
 from torch import Tensor
 
+from recbole_cdr_curio.core.catalogue import Domain
 from recbole_cdr_curio.core.errors import ConfigError, DataError
-from recbole_cdr_curio.core.rows import Domain, Ints, Rows
+from recbole_cdr_curio.core.rows import Ints, Rows
 from recbole_cdr_curio.curiosity.tables import Device
-from recbole_cdr_curio.rerank import adaptive, controls, greedy, secm, social
 from recbole_cdr_curio.rerank.calibration import read_tuning, tuning_state, unvalidated, validated
 from recbole_cdr_curio.rerank.candidates import Candidates, Validation
-from recbole_cdr_curio.rerank.evidence import Evidence
 from recbole_cdr_curio.rerank.explanation import Explanation, explain
 from recbole_cdr_curio.rerank.exposure import priced, with_shares
-from recbole_cdr_curio.rerank.method import Method
-from recbole_cdr_curio.rerank.reading import sample, slates
+from recbole_cdr_curio.rerank.features import Tuning
+from recbole_cdr_curio.rerank.methods import METHODS
+from recbole_cdr_curio.rerank.reading import feature_blocks, sample
 from recbole_cdr_curio.rerank.settings import RerankSettings
-from recbole_cdr_curio.rerank.slate import Tuning
+from recbole_cdr_curio.rerank.statistics import TrainingStatistics
 
 log = logging.getLogger(__name__)
 
-METHODS: dict[str, type[Method]] = {
-    "none": Method,
-    "secm": secm.SeCM,
-    "adaptive": adaptive.Adaptive,
-    "cbrs": secm.CBRS,
-    "sc": social.SC,
-    "uc": social.UC,
-    "mmr": greedy.MMR,
-    "dpp": greedy.DPP,
-    "random": controls.Random,
-    "unpopular": controls.Unpopular,
-    "recency": controls.Recency,
-}
-
 
 class Reranker:
-    def __init__(self, settings: RerankSettings, evidence: Evidence, domains: Sequence[Domain]):
-        self.settings, self._evidence, self._domains = settings, evidence, list(domains)
-        self._method = METHODS[settings.method](evidence, self._domains)
-        tunings = {d: read_tuning(evidence.state, d, evidence.device) for d in domains}
+    def __init__(
+        self, settings: RerankSettings, statistics: TrainingStatistics, domains: Sequence[Domain]
+    ):
+        self.settings, self._statistics, self._domains = settings, statistics, list(domains)
+        self._method = METHODS[settings.method](statistics, self._domains)
+        tunings = {d: read_tuning(statistics.state, d, statistics.device) for d in domains}
         self._tunings = {domain: tuning for domain, tuning in tunings.items() if tuning}
         self._warned = False
 
@@ -76,12 +63,14 @@ class Reranker:
         device: Device = "cpu",
     ) -> Self:
         """The re-ranker that gave `state`, from the arguments that it was fitted with."""
-        evidence = Evidence(settings, train, (n_users, n_items), links, seed, device, state)
-        return cls(settings, evidence, domains)
+        statistics = TrainingStatistics(
+            settings, train, (n_users, n_items), links, seed, device, state
+        )
+        return cls(settings, statistics, domains)
 
     def state(self) -> dict[str, Tensor]:
         """All that was fitted or calibrated, on the CPU."""
-        state = {k: v for k, v in self._evidence.state.items() if not k.startswith("tuning.")}
+        state = {k: v for k, v in self._statistics.state.items() if not k.startswith("tuning.")}
         for domain, tuning in self._tunings.items():
             state |= tuning_state(tuning, domain)
         return state
@@ -126,7 +115,9 @@ class Reranker:
         for domain in self._domains:
             theirs = [batch for batch in everyone if batch.domain == domain]
             held_out = [v for v in validation if v.candidates.domain == domain]
-            earlier = read_tuning(settled or {}, domain, self._evidence.device)
+            earlier = read_tuning(settled or {}, domain, self._statistics.device)
+            if theirs and not (earlier or held_out):  # not evaluated, so as strong as the target
+                earlier = read_tuning(settled or {}, self._domains[-1], self._statistics.device)
             if theirs or held_out or earlier:
                 self._tunings[domain] = self._settle(domain, theirs, held_out, earlier, k)
 
@@ -138,18 +129,18 @@ class Reranker:
             return torch.arange(shape[1], device=device).repeat(shape[0], 1)
         tuning = self._calibrated(candidates.domain)
         orders = []
-        for slate in slates(self._method, candidates):
-            utility = priced(slate, self._method.utility(slate, tuning), tuning)
-            orders.append(self._method.order(slate, utility, tuning, k))
+        for features in feature_blocks(self._method, candidates):
+            utility = priced(features, self._method.utility(features, tuning), tuning)
+            orders.append(self._method.order(features, utility, tuning, k))
         return torch.cat(orders).to(device)
 
     @torch.no_grad()
     def explain(self, candidates: Candidates) -> Explanation:
         if len(candidates) != 1 or not candidates.items.numel():
             raise DataError("An explanation takes one user with at least one candidate.")
-        batch, filled = self._evidence.admit(candidates)
-        slate = self._method.read(batch, filled)
-        return explain(self._method, batch, slate, self.tuning(candidates.domain))
+        batch, filled = self._statistics.admit(candidates)
+        features = self._method.read(batch, filled)
+        return explain(self._method, batch, features, self.tuning(candidates.domain))
 
     def _settle(
         self,
@@ -163,7 +154,7 @@ class Reranker:
         population = sample(method, everyone)[0] if self.needs_population else None
         if population is not None:
             tuning = method.survey(population, tuning)
-        elif self.needs_population and not everyone:
+        elif self.needs_population and not everyone and earlier is None:
             raise DataError(f'Exposure in "{domain.name}" needs all users\' candidates. Give them.')
 
         if self.needs_validation and earlier is None:
@@ -175,7 +166,7 @@ class Reranker:
             elif population is not None:
                 tuning = unvalidated(method, tuning, domain, population, k)
         if population is None:
-            return replace(tuning, shares=None)
+            return tuning
         return with_shares(method, population, method.utility(population, tuning), tuning, k)
 
     def _calibrated(self, domain: Domain) -> Tuning:

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Mapping
-from functools import cache
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveInt
@@ -10,28 +9,9 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 from recbole_cdr_curio.core.errors import ConfigError, nearest
 from recbole_cdr_curio.core.settings import DropRate, Settings, Share, defaults
 from recbole_cdr_curio.curiosity.wundt import Scaling
+from recbole_cdr_curio.rerank.methods import METHODS
 
 log = logging.getLogger(__name__)
-
-# What each method draws on: `recent` items, peers' `ratings`, or (`conflict`) ratings if any.
-DRAWS_ON = {
-    "none": set(),
-    "secm": {"recent", "conflict"},
-    "adaptive": {"recent", "conflict"},
-    "cbrs": {"recent"},
-    "sc": {"ratings"},
-    "uc": {"ratings"},
-    "mmr": set(),
-    "dpp": set(),
-    "random": set(),
-    "unpopular": set(),
-    "recency": {"recent"},
-}
-
-
-@cache
-def rerank_defaults() -> dict[str, Any]:
-    return defaults("rerank")
 
 
 class RerankSettings(Settings):
@@ -54,26 +34,36 @@ class RerankSettings(Settings):
     overlap_cut: Share
 
     @classmethod
-    def of(cls, written: Mapping[str, Any] | None = None) -> Self:
-        """Check the user's keys and fill in the rest from the method's defaults."""
+    def of(
+        cls, written: Mapping[str, Any] | None = None, earlier: Mapping[str, Any] | None = None
+    ) -> Self:
+        """Check the user's keys, and fill in the rest from the method's defaults.
+
+        `earlier` are the values that a stored run had, which hold for as long as the method does.
+        """
         written = {} if written is None else written
         if not isinstance(written, Mapping):
             raise ConfigError(f'"rerank" takes keys, not {written!r}: write {{method: secm}}.')
-        common, own = rerank_defaults()["common"], rerank_defaults()["methods"]
+        common, own = defaults("rerank")["common"], defaults("rerank")["methods"]
         method = written.get("method", common["method"])
         method = "none" if method is None else str(method)  # a command line reads none as None
-        if method not in DRAWS_ON:
-            hint = nearest(method, DRAWS_ON)
+        if method not in METHODS:
+            hint = nearest(method, METHODS)
             raise ConfigError(f'Unknown "rerank.method" "{method}". Did you mean "{hint}"?')
-        values = common | own.get(method, {}) | dict(written) | {"method": method}
+        kept = earlier if earlier and earlier.get("method") == method else {}
+        values = {**common, **own.get(method, {}), **kept, **written, "method": method}
         return cls.model_construct(set(written), **dict(cls.parse(values, "rerank")))
+
+    @property
+    def reads_dislikes(self) -> bool:
+        return METHODS[self.method].reads_dislikes
 
     def wrote(self, key: str) -> bool:
         return key in self.model_fields_set
 
     def suited_to(self, ratings: bool, times: bool) -> Self:
         """These settings for data that may lack ratings or times, unless they ask for those."""
-        draws_on = DRAWS_ON[self.method]
+        draws_on = METHODS[self.method].draws_on
         if not ratings and "ratings" in draws_on:
             raise _lacking(f"method: {self.method}", "ratings", "choose another method")
         if not ratings and "conflict" in draws_on:
@@ -88,7 +78,7 @@ class RerankSettings(Settings):
             log.info("Re-ranking without decay: the data has no timestamps.")
         changes: dict[str, Any] = {}
         for present, name in ((ratings, "without_ratings"), (times, "without_times")):
-            changes |= {} if present else rerank_defaults()[name]
+            changes |= {} if present else defaults("rerank")[name]
         changes = {key: value for key, value in changes.items() if not self.wrote(key)}
         return self.model_construct(self.model_fields_set, **dict(self) | changes)
 

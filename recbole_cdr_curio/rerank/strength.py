@@ -15,8 +15,8 @@ from torch import Tensor
 
 from recbole_cdr_curio.rerank.choice import expected_hits, fit_choice
 from recbole_cdr_curio.rerank.exposure import priced, with_shares
-from recbole_cdr_curio.rerank.method import Method
-from recbole_cdr_curio.rerank.slate import Slate, Tuning
+from recbole_cdr_curio.rerank.features import CandidateFeatures, Tuning
+from recbole_cdr_curio.rerank.methods.base import Method
 
 GREATEST = {"beta": 1.0, "exposure": 1024.0}
 HALVINGS = 7
@@ -30,23 +30,25 @@ class Estimate:
     error: float
 
 
-class Trial:
+class PrecisionEstimator:
     """Estimates a tuning's precision@k on validation lines, relative to the base order's."""
 
     def __init__(
-        self, method: Method, slate: Slate, relevant: Tensor, tuning: Tuning, k: int
+        self, method: Method, features: CandidateFeatures, relevant: Tensor, tuning: Tuning, k: int
     ) -> None:
-        self._method, self._slate, self._k = method, slate, k
-        rank = slate.positions.log1p()
-        popularity = slate.standardised(method.evidence.popularity.take(slate.items).log1p())
-        general = torch.stack([slate.relevance, rank, rank**2 / 5, (-rank).exp()], dim=2)
+        self._method, self._slate, self._k = method, features, k
+        rank = features.positions.log1p()
+        popularity = features.standardised(
+            method.statistics.popularity.take(features.items).log1p()
+        )
+        general = torch.stack([features.relevance, rank, rank**2 / 5, (-rank).exp()], dim=2)
         # A trait may count for more, or less, at the head of the base order than further down.
-        own = torch.cat([popularity[..., None], method.traits(slate, tuning)], dim=2)
+        own = torch.cat([popularity[..., None], method.traits(features, tuning)], dim=2)
         traits = torch.cat([general, own, own * (rank[..., None] / 2 - 2)], dim=2)
         prior = traits.new_zeros(traits.shape[2])
         head = np.s_[:, : HEAD * k]
-        weights = fit_choice(traits[head], slate.filled[head], relevant[head], prior, FIRMNESS)
-        self._expected = expected_hits(traits, slate.filled, relevant, weights)
+        weights = fit_choice(traits[head], features.filled[head], relevant[head], prior, FIRMNESS)
+        self._expected = expected_hits(traits, features.filled, relevant, weights)
         self._unexplained = relevant.float() - self._expected
         self._utility: tuple[float, Tensor] | None = None
         self._estimates: dict[tuple[float, float], Estimate] = {}
@@ -85,12 +87,12 @@ class Trial:
         return search(tuning, knob, greatest, lambda trying: enough(self.estimate(trying)))
 
     def _lists(self, tuning: Tuning) -> Tensor:
-        method, slate, k = self._method, self._slate, self._k
+        method, features, k = self._method, self._slate, self._k
         if self._utility is None or self._utility[0] != tuning.beta:
-            self._utility = tuning.beta, method.utility(slate, tuning)
+            self._utility = tuning.beta, method.utility(features, tuning)
         # These lines get prices of their own: the final ones belong to later histories.
-        tuning = with_shares(method, slate, self._utility[1], tuning, k)
-        return method.pick(slate, priced(slate, self._utility[1], tuning), tuning, 2 * k)
+        tuning = with_shares(method, features, self._utility[1], tuning, k)
+        return method.pick(features, priced(features, self._utility[1], tuning), tuning, 2 * k)
 
     def _compare(self, lists: Tensor) -> Estimate:
         places, k = self._slate.positions[:1, : lists.shape[1]], self._k

@@ -1,6 +1,7 @@
 """The people who are to get lists: by id, or by a table of what they have."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
@@ -8,12 +9,13 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
+from recbole_cdr_curio.core.catalogue import Domain
 from recbole_cdr_curio.core.errors import DataError
-from recbole_cdr_curio.core.rows import Domain, Flags, Histories, Ints, Rows
-from recbole_cdr_curio.data.split import Split, contains
+from recbole_cdr_curio.core.query import Query
+from recbole_cdr_curio.core.rows import Histories, Ints, Rows, contains
+from recbole_cdr_curio.core.split import Split
 from recbole_cdr_curio.io.tables import read_frame, read_table
 from recbole_cdr_curio.io.tables.columns import loosely
-from recbole_cdr_curio.model.scoring import Query
 from recbole_cdr_curio.serving.ids import UNKNOWN, Ids, RawIds, distinct, report
 from recbole_cdr_curio.serving.served import Served
 
@@ -26,26 +28,17 @@ History: TypeAlias = pd.DataFrame | str | Path
 
 @dataclass(frozen=True, eq=False)
 class Audience:
-    """Each array has an entry for each person."""
-
     names: np.ndarray
-    known_as: Ints  # their number in the export, or UNKNOWN
-    scored_as: Ints  # the same, or -1 where the model is to go by the history
-    personal: Flags  # whether the model can say anything of them
-    histories: Histories
-    history_of: Ints
+    query: Callable[[Domain, Ints], Query]  # for those at these places of `names`
 
     def __len__(self) -> int:
         return len(self.names)
 
-    def query(self, domain: Domain, lines: Ints) -> Query:
-        return Query(domain, self.scored_as[lines], self.histories.take(self.history_of[lines]))
-
 
 def by_id(users: RawIds | None, split: Split, ids: Ids) -> Audience:
     names = split.raw_users[ids.everyone] if users is None else distinct(users, "user")
-    numbers = ids.users(names)
-    return Audience(names, numbers, numbers, numbers != UNKNOWN, split.histories("test"), numbers)
+    numbers = ids.everyone if users is None else ids.users(names)
+    return Audience(names, lambda domain, lines: split.query("test", domain, numbers[lines]))
 
 
 def by_history(history: History, served: Served, ids: Ids) -> Audience:
@@ -56,41 +49,47 @@ def by_history(history: History, served: Served, ids: Ids) -> Audience:
         origin, table = str(history), read_table(Path(history), COLUMNS, OPTIONAL)
     split = served.split
     lines, found = pd.factorize(table["user"])
-    names = np.asarray(found, dtype=object)
-    known_as, items = ids.users(names), _items(table, origin, split, ids)
-    given = _rows(lines, items, table, split.train)[items != UNKNOWN]
-    rows = _latest(Rows.concat([split.histories("test").take(known_as).rows, given]))
+    names, items = np.asarray(found, dtype=object), _items(table, origin, split, ids)
+    users, given = ids.users(names), _rows(lines, items, table, split.train)[items != UNKNOWN]
 
-    personal, scored_as = known_as != UNKNOWN, known_as.copy()
-    if served.serves_newcomers:
-        is_new = ~contains(split.seen("test"), known_as[given.user], given.item)
-        folded_in = given.user[is_new & (split.popularity[given.item] > 0)]
-        personal[folded_in], scored_as[folded_in] = True, -1
-    elif not personal.all():
+    had = split.seen("test").take(users).rows
+    rated = _merged(split.histories("test", dislikes=True).take(users).rows, given, split)
+    known = [_liked(rated, split), rated, Rows.concat([had, given])]
+    if served.scorer.serves_newcomers:
+        given = _liked(given, split)
+        is_new = ~contains(had.matrix(len(names), split.n_items), given.user, given.item)
+        users[given.user[is_new & (split.popularity[given.item] > 0)]] = -1
+    elif (users == UNKNOWN).any():
         log.warning(
             "%s cannot score new users, who get popular items. GraphBridge and IFMF can.",
             served.config["model"],
         )
-    histories = Histories.of(rows, len(names))
-    return Audience(names, known_as, scored_as, personal, histories, np.arange(len(names)))
+    histories = [Histories.of(rows, len(names)) for rows in known[: 3 - split.settings.repeatable]]
+
+    def query(domain: Domain, lines: Ints) -> Query:
+        return Query(domain, users[lines], *(each.take(lines) for each in histories))  # type: ignore[arg-type]
+
+    return Audience(names, query)
 
 
 def _items(table: pd.DataFrame, origin: str, split: Split, ids: Ids) -> Ints:
     names = table["item"].to_numpy(object)
     readings = np.stack([ids.items(names, domain) for domain in split.domains])
+    is_placed = np.ones(len(table), dtype=bool)
     if "domain" in table:
         codes, labels = pd.factorize(table["domain"])
-        for reading, domain in zip(readings, split.domains, strict=True):
-            meant = ("", domain.role, loosely(domain.name))
-            reading *= np.array([loosely(label) in meant for label in labels], dtype=bool)[codes]
+        meant = [("", domain.role, loosely(domain.name)) for domain in split.domains]
+        fits = np.array([[loosely(label) in own for label in labels] for own in meant], dtype=bool)
+        readings, is_placed = readings * fits[:, codes], fits[:, codes].sum(axis=0) > 0
+        report(table["domain"].to_numpy(object)[~is_placed], "history rows with an unknown domain")
     if len(doubtful := np.flatnonzero((readings != UNKNOWN).sum(axis=0) > 1)):
-        both = " and ".join(f'"{domain.name}"' for domain in split.domains)
+        having = [split.domains[index].name for index in np.flatnonzero(readings[:, doubtful[0]])]
         raise DataError(
             f'{origin}, row {table.index[doubtful[0]]}: the item "{names[doubtful[0]]}" is in '
-            f'both {both}. Say which in a "domain" column.'
+            f'both "{having[0]}" and "{having[1]}". Say which in a "domain" column.'
         )
     items = readings.max(axis=0)
-    report(names[items == UNKNOWN], "history rows with an unknown item")
+    report(names[(items == UNKNOWN) & is_placed], "history rows with an unknown item")
     return items
 
 
@@ -103,9 +102,15 @@ def _rows(lines: Ints, items: Ints, table: pd.DataFrame, train: Rows) -> Rows:
     return Rows(lines, items, **kept)
 
 
-def _latest(rows: Rows) -> Rows:
-    """Of a user's rows for one item the latest stays, as in an import."""
-    frame = pd.DataFrame(rows.columns())
-    if rows.time is not None:
-        frame = frame.sort_values("time", kind="stable", na_position="first")
-    return rows[frame.drop_duplicates(["user", "item"], keep="last").index.to_numpy()]
+def _merged(known: Rows, given: Rows, split: Split) -> Rows:
+    """As in an import: of a user's rows for one item the latest stays, unless repeats count."""
+    rows = Rows.concat([known, given])
+    if split.settings.held_out not in ("calendar", "next") or rows.time is None:
+        return rows[rows.one_of_each_pair("last")]
+    columns = pd.DataFrame({"user": rows.user, "item": rows.item, "time": rows.time})
+    return rows[~columns.duplicated(keep="last").to_numpy()]
+
+
+def _liked(rows: Rows, split: Split) -> Rows:
+    least = split.settings.min_rating
+    return rows if least is None or rows.rating is None else rows[~(rows.rating < least)]

@@ -1,6 +1,6 @@
 """Why one user gets their list."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -11,16 +11,19 @@ from torch import Tensor
 from tqdm import trange
 
 from recbole_cdr_curio.core.errors import DataError
+from recbole_cdr_curio.core.query import Query
 from recbole_cdr_curio.core.rows import Histories
 from recbole_cdr_curio.core.topk import lines_per_batch
-from recbole_cdr_curio.model.graphbridge import GraphBridge
-from recbole_cdr_curio.model.scoring import Query, Scorer
-from recbole_cdr_curio.rerank import Explanation, Reranker, RerankSettings
-from recbole_cdr_curio.serving.ranking import Ranking
+from recbole_cdr_curio.pipeline.scorer import Scorer
+from recbole_cdr_curio.pipeline.scorers.bridge import BridgeScorer
+from recbole_cdr_curio.rerank import Explanation, Reranker
 from recbole_cdr_curio.serving.served import Served
+from recbole_cdr_curio.serving.tables import Request
 
 FIGURES = ("relevance", "novelty", "conflict", "stimulus", "curiosity")
 CONTRIBUTORS = 10
+# A cause accounts for most of a score, or for some of it and far more than it does of the others.
+MOST, LEAST_SHARE, TIMES_THE_USUAL = 0.5, 0.1, 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,41 +50,52 @@ class Explainer:
     @cached_property
     def reranker(self) -> Reranker:
         """An export with none gets one that reads the stimuli and keeps the order."""
-        split = self.served.split
-        data = (split.train, split.n_users, split.n_items, split.domains, split.links)
-        return self.served.stages.reranker or Reranker.fit(RerankSettings.of(), *data)
+        return self.served.pipeline.reranker or self.served.stages.reranker(self.served.split)
 
-    def reasons(self, ranking: Ranking) -> Reasons:
-        served, k, (user,) = self.served, ranking.k, ranking.audience.names
-        listed = next(ranking.tables())
-        if listed.empty:
-            raise DataError(f'"{user}" has every item of "{ranking.domain.name}", and no list.')
-        if listed["basis"][0] == "popularity":
-            nowhere = f'has no history that leads to "{ranking.domain.name}"'
-            cause = nowhere if ranking.audience.personal[0] else "is not in the export"
-            raise DataError(f'The user "{user}" {cause}, and gets popular items. Try another id.')
-        query, scores = ranking.scores(np.arange(1))
-        shortlist, _ = served.stages.shortlist(
-            query, scores, max(k, self.reranker.settings.candidates)
+    def reasons(self, request: Request) -> Reasons:
+        served, catalogue, (user,) = (
+            self.served,
+            self.served.split.catalogue,
+            request.audience.names,
         )
+        listed, query = next(request.tables()), request.query(np.arange(1))
+        if listed.empty:
+            raise DataError(f'"{user}" has every item of "{query.domain.name}", and no list.')
+        if (listed["basis"] == "popularity").all():
+            nowhere = f'has no history that leads to "{query.domain.name}"'
+            cause = nowhere if query.users[0] else "is not in the export"
+            raise DataError(f'The user "{user}" {cause}, and gets popular items. Try another id.')
+        pipeline = replace(served.pipeline, reranker=self.reranker)
+        shortlist, _ = pipeline.shortlist(pipeline.rank(query), request.k)
         explanation = self.reranker.explain(shortlist)
-        candidates = pd.Index(served.split.raw_items[shortlist.items[0].numpy()])
-        places = candidates.get_indexer(listed["item"])
+        places = pd.Index(catalogue.raw_ids[shortlist.items[0]]).get_indexer(listed["item"])
         table = listed[["rank", "item"]].assign(
             **{name: getattr(explanation, name)[places] for name in FIGURES},
             base_rank=places + 1,
             move=places + 1 - listed["rank"],
         )
         contributions = None
-        if isinstance(served.model, GraphBridge) and len(own := query.histories.rows.item):
-            shares = losses_without_each(served.model, query, shortlist.items[0, places])
-            names = served.split.raw_items[own]
-            table["because"] = np.where(shares.max(axis=0) > 0, names[shares.argmax(axis=0)], "")
-            domains = [served.split.domains[n].name for n in served.split.domain_index(own)]
-            every = pd.DataFrame({"item": names, "domain": domains, "share": shares.mean(axis=1)})
-            contributions = every.nlargest(CONTRIBUTORS, "share").reset_index(drop=True)
-        names_of = user, ranking.domain.name, served.config["model"], self.reranker.settings.method
-        return Reasons(*names_of, table, contributions, explanation)
+        if isinstance(served.scorer, BridgeScorer) and len(own := query.histories.rows.item):
+            shares = losses_without_each(served.scorer, query, shortlist.items[0, places])
+            table["because"] = particular_causes(shares, catalogue.raw_ids[own])
+            domains = [catalogue.domains[index].name for index in catalogue.domain_index(own)]
+            every = {
+                "item": catalogue.raw_ids[own],
+                "domain": domains,
+                "share": shares.mean(axis=1),
+            }
+            contributions = (
+                pd.DataFrame(every).nlargest(CONTRIBUTORS, "share").reset_index(drop=True)
+            )
+        names = user, query.domain.name, served.config["model"], self.reranker.settings.method
+        return Reasons(*names, table, contributions, explanation)
+
+
+def particular_causes(shares: np.ndarray, names: np.ndarray) -> np.ndarray:
+    """For each listed item, the history item that it owes most to, unless all owe that as much."""
+    stands_out = shares >= TIMES_THE_USUAL * np.median(shares, axis=1, keepdims=True)
+    is_cause = (shares >= MOST) | ((shares >= LEAST_SHARE) & stands_out)
+    return np.where(is_cause.any(axis=0), names[(shares * is_cause).argmax(axis=0)], "")
 
 
 @torch.no_grad()
@@ -90,7 +104,7 @@ def losses_without_each(model: Scorer, query: Query, items: Tensor) -> np.ndarra
     columns, own = items - query.domain.start, query.histories.rows.item
     whole, parts = model.score(query)[:, columns], []
     step = lines_per_batch(max(query.domain.size, len(own)))
-    for start in trange(0, len(own), step, desc="Explain", delay=2, leave=False):
+    for start in trange(0, len(own), step, desc="Explain", delay=2, leave=False, disable=None):
         left_out = own[start : start + step]
         copies = query.histories.take(np.zeros_like(left_out)).rows
         histories = Histories.of(copies[copies.item != left_out[copies.user]], len(left_out))

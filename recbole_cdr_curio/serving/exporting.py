@@ -1,27 +1,30 @@
 """From a checkpoint and its data set to a folder that needs neither."""
 
+import json
+import zipfile
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from recbole.data import create_dataset
 
 from recbole_cdr_curio.core.errors import ConfigError, DataError
-from recbole_cdr_curio.data.dataset import Dataset
-from recbole_cdr_curio.data.settings import DataSettings
-from recbole_cdr_curio.model.base import SplitModel
-from recbole_cdr_curio.model.scoring import Query
-from recbole_cdr_curio.model.stages import Stages, part_of
+from recbole_cdr_curio.core.split import Split
+from recbole_cdr_curio.data.splitters import unsplit
+from recbole_cdr_curio.model.base import OwnScorer
+from recbole_cdr_curio.pipeline.calibration import calibrate, calibrate_reranker
+from recbole_cdr_curio.pipeline.scorer import Scorer
+from recbole_cdr_curio.pipeline.scorers import STORED_CLASSES
 from recbole_cdr_curio.plugin import checkpoints
-from recbole_cdr_curio.plugin.calibration import calibrate, stages_for
-from recbole_cdr_curio.plugin.scorers import StockVectors, scorer_for
-from recbole_cdr_curio.plugin.stage_settings import rerank_settings
+from recbole_cdr_curio.plugin.config.run_settings import edited, settings_of
+from recbole_cdr_curio.plugin.stock_scorers import PROBED_USERS, freeze
+from recbole_cdr_curio.plugin.trained import Trained
 from recbole_cdr_curio.serving import folder
-from recbole_cdr_curio.serving.refit import changed, every_row, refit
 from recbole_cdr_curio.serving.served import Served
 
-PROBED_USERS = 8
+MAX_LISTED = 8
 
 
 def export(
@@ -32,80 +35,118 @@ def export(
 ) -> str:
     """Write the export, and say what it holds.
 
-    A folder stands for its newest checkpoint. `data_path` is for a data set that has moved.
+    A folder stands for its newest finished run. `data_path` is for a data set that has moved.
     """
-    checkpoint = _newest(Path(checkpoint))
+    checkpoint = _finished_run(Path(checkpoint))
     folder.require_replaceable(Path(out))
-    saved = checkpoints.load(checkpoint)
-    name = saved["config"]["dataset"]
     moved = {} if data_path is None else {"data_path": data_path}
-    config, model, dataset, train_data, *_ = checkpoints.load_data_and_model(checkpoint, **moved)
-    part = train_data.dataset
-    served = Served(
-        config, part.split, _exportable(model, part), stages_for(config, model, part), False
-    )
-    _require_same_when_loaded(served)  # before the refit, which may take long
-
-    settled, epochs = served.stages.state(), saved["epoch"] + 1
-    if as_evaluated:
-        scorer, state = served.model, _calibrated(served.model, part, settled) | settled
-    else:
-        part = every_row(dataset)
-        scorer = _exportable(refit(model, part, epochs), part)
-        state = _calibrated(scorer, part, settled)
-    settings = (DataSettings.of(config), rerank_settings(config), config["seed"], config["device"])
-    stages = Stages.of(part.split, *settings, state)
-    folder.write(Path(out), Served(config, part.split, scorer, stages, not as_evaluated).contents())
-
+    config, model, dataset, *_ = checkpoints.reopen(checkpoint, moved)
+    served = to_serve(Trained(config, model, dataset), as_evaluated)
+    folder.write(Path(out), served.contents())
     how = "as evaluated, trained" if as_evaluated else "refitted"
-    return f'Exported {checkpoint} to {out}: {how} on {len(part.split.train):,} rows of "{name}".'
+    rows = f'{len(served.split.train):,} rows of "{config["dataset"]}"'
+    return f"Exported {checkpoint} to {out}: {config['model']}, {how} on {rows}."
 
 
-def _newest(path: Path) -> Path:
+def to_serve(validated: Trained, as_evaluated: bool = False) -> Served:
+    """The re-ranker gets prices for real lists in every domain, at the validated strengths."""
+    values = {k: v for k, v in validated.config.final_config_dict.items() if _is_json(v)}
+    scorer = _exportable(validated)  # before the refit, which may take long
+    if isinstance(scorer, OwnScorer):
+        _require_same_when_loaded(
+            Served(values, validated.split, scorer, validated.stages(), False)
+        )
+
+    trained = validated.as_of("test") if as_evaluated else validated.refit(_every_row(validated))
+    scorer, split = _exportable(trained), _for_real_lists(trained.split)
+    settings, device = settings_of(validated.config).stages, validated.config["device"]
+    if as_evaluated:
+        tested = trained.stages()
+        priced = calibrate_reranker(tested, scorer, split, settings.k, lambda users: {}, device)
+        stages = replace(tested, rerank_state=priced.rerank_state | tested.rerank_state)
+    else:
+        stages = calibrate(scorer, split, settings, lambda users: {}, device, validated.stages())
+    return Served(values, split, scorer, stages, not as_evaluated)
+
+
+def _finished_run(path: Path) -> Path:
     if not path.is_dir():
+        checkpoint = checkpoints.read_plain(path)
+        if isinstance(checkpoint, dict) and checkpoint.get("unfinished"):
+            raise _unfinished(path)
         return path
-    if not (found := list(path.glob("*.pth"))):
+
+    runs: dict[str, Path] = {}
+    unfinished = []
+    for file in sorted(path.glob("*.pth"), key=lambda file: -file.stat().st_mtime_ns):
+        if not zipfile.is_zipfile(file) and file.name.endswith(("Dataset.pth", "dataloader.pth")):
+            continue  # RecBole's caches
+        checkpoint = checkpoints.read_plain(file, mmap=True)
+        if checkpoint.get("unfinished") and not runs:
+            unfinished.append(file)
+        elif "config" in checkpoint and not checkpoint.get("unfinished"):
+            runs.setdefault(checkpoint["config"]["dataset"], file)
+    if not runs and not unfinished:
         raise DataError(f"{path} holds no checkpoint (.pth). Train one with: recbole-curio run")
-    return max(found, key=lambda file: file.stat().st_mtime_ns)
+    listed = "; ".join(f'{file} on "{name}"' for name, file in list(runs.items())[:MAX_LISTED])
+    if unfinished:
+        raise _unfinished(unfinished[0], f" Or name an earlier run: {listed}." if runs else "")
+    if len(runs) > 1:
+        raise DataError(f"{path} has runs on several data sets. Name one: {listed}.")
+    return next(iter(runs.values()))
 
 
-@torch.no_grad()
-def _exportable(model: Any, dataset: Dataset) -> SplitModel | StockVectors:
-    scorer = scorer_for(model.eval(), dataset)
-    if not isinstance(scorer, SplitModel | StockVectors):
+def _unfinished(path: Path, more: str = "") -> DataError:
+    return DataError(
+        f"{path} is from a run that did not finish: it was stopped, or is still training. "
+        f"Run it again, or resume it.{more}"
+    )
+
+
+def _every_row(trained: Trained) -> Any:
+    """Its dataset with nothing held out or withheld, and each user one person again."""
+    dataset, block = trained.dataset, trained.split.settings.cross_domain
+    if block.overlap_ratio < 1 or block.train_on != "both":
+        lifted = {"cross_domain": {"overlap_ratio": 1.0, "train_on": "both"}}
+        dataset = create_dataset(edited(trained.config, lifted))
+        dataset.build()
+    return dataset.resplit(unsplit(dataset.split))
+
+
+def _for_real_lists(split: Split) -> Split:
+    settings = split.settings.model_copy(update={"sampled_candidates": None})
+    return split.evaluated_as(settings.with_cross_domain(evaluate="both"))
+
+
+def _exportable(trained: Trained) -> Scorer:
+    scorer = hasattr(trained.dataset, "split") and freeze(trained.model, trained.dataset)
+    if not isinstance(scorer, Scorer) or type(scorer) not in (*STORED_CLASSES, OwnScorer):
         raise ConfigError(
-            f"{dataset.config['model']} cannot be exported: it does not score by the dot product "
+            f"{trained.config['model']} cannot be exported: it does not score by the dot product "
             "of a user's and an item's vector. Use one of the plugin's models, or one of "
             "RecBole's that does, such as BPR or LightGCN."
         )
     return scorer
 
 
-def _calibrated(model: Any, dataset: Dataset, settled: dict[str, Tensor]) -> dict[str, Tensor]:
-    """Prices for real lists in every domain, under the strengths that validation settled.
-
-    A source that was not evaluated takes the target's strength.
-    """
-    written = rerank_settings(dataset.config).model_dump(mode="json", exclude_unset=True)
-    rerank = {"rerank": written, "rerank_defaults": None}
-    config = changed(dataset.config, {"evaluate": "both"}, sampled_candidates=None, **rerank)
-    tunings = {role: part_of(settled, f"rerank.tuning.{role}") for role in ("source", "target")}
-    if not tunings["source"] and DataSettings.of(config).cross_domain.train_on == "both":
-        settled = settled | {f"rerank.tuning.source.{k}": v for k, v in tunings["target"].items()}
-    return calibrate(config, model, dataset, settled).state()
-
-
-@torch.no_grad()
 def _require_same_when_loaded(served: Served) -> None:
     """A model that someone registered may depend on more than an export holds."""
     split, name = served.split, served.config["model"]
     users = np.linspace(1, split.n_users - 1, PROBED_USERS).astype(np.int64)
-    query = Query.of(split.domains[-1], users, split.histories("test"))
+    query = split.query("test", split.domains[-1], users)
     cure = "Build it from dataset.split alone, and keep what it learns in its state_dict."
     try:
-        loaded = Served.of(served.contents()).model.score(query)
+        loaded = Served.of(served.contents()).scorer.score(query)
     except (AttributeError, KeyError) as error:
         raise ConfigError(f"{name} cannot be exported ({error!r}). {cure}") from None
-    expected = served.model.score(query).cpu()
+    expected = served.scorer.score(query).cpu()
     if not torch.allclose(loaded.float(), expected.float(), rtol=1e-2, atol=1e-3):
         raise ConfigError(f"{name} cannot be exported: it scores differently once loaded. {cure}")
+
+
+def _is_json(value: Any) -> bool:
+    try:
+        json.dumps(value)
+    except TypeError:
+        return False
+    return True

@@ -13,7 +13,7 @@ from torch import Tensor
 from recbole_cdr_curio.core.errors import DataError
 from recbole_cdr_curio.io.files import replacing_folder
 
-PRODUCT, FORMAT = "recbole_cdr_curio export", 1
+PRODUCT, FORMAT = "recbole_cdr_curio export", 2
 MANIFEST = "export.json"
 FILES = ("settings.json", "ids.json", "tensors.safetensors")
 
@@ -23,6 +23,7 @@ class Contents:
     settings: dict[str, Any]
     ids: dict[str, list[str]]
     tensors: Mapping[str, Tensor]
+    format: int = FORMAT
 
 
 def write(path: Path, contents: Contents) -> None:
@@ -44,9 +45,9 @@ def write(path: Path, contents: Contents) -> None:
 
 
 def read(path: Path) -> Contents:
-    checksums = _checksums(path)
+    version, checksums = _manifest(path)
     settings, ids, tensors = (_checked(path / name, checksums[name]) for name in FILES)
-    return Contents(json.loads(settings), json.loads(ids), safetensors.torch.load(tensors))
+    return Contents(json.loads(settings), json.loads(ids), safetensors.torch.load(tensors), version)
 
 
 def require_replaceable(path: Path) -> None:
@@ -64,7 +65,7 @@ def require_replaceable(path: Path) -> None:
         )
 
 
-def _checksums(path: Path) -> dict[str, str]:
+def _manifest(path: Path) -> tuple[int, dict[str, str]]:
     if not (path / MANIFEST).is_file():
         raise DataError(
             f"{path} is not an export: it has no {MANIFEST}. "
@@ -73,8 +74,8 @@ def _checksums(path: Path) -> dict[str, str]:
     try:
         manifest = json.loads((path / MANIFEST).read_bytes())
         newer = manifest["format"] > FORMAT
-        if not newer and (manifest["product"], manifest["format"]) == (PRODUCT, FORMAT):
-            return {name: manifest["sha256"][name] for name in FILES}
+        if not newer and manifest["product"] == PRODUCT and manifest["format"] >= 1:
+            return manifest["format"], {name: manifest["sha256"][name] for name in FILES}
     except (ValueError, LookupError, TypeError):
         newer = False
     if newer:

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from recbole_cdr_curio.core.catalogue import Domain
 from recbole_cdr_curio.core.errors import DataError
-from recbole_cdr_curio.core.rows import Domain, Ints
-from recbole_cdr_curio.data.split import Split
+from recbole_cdr_curio.core.rows import Ints
+from recbole_cdr_curio.core.split import Split
 
 log = logging.getLogger(__name__)
 
@@ -19,12 +20,11 @@ RawIds = Iterable[str | int] | str | int
 
 class Ids:
     def __init__(self, split: Split) -> None:
-        parts = (split.train, split.valid, split.test, split.withheld)
         # A feature file can name users who have no row. The model knows nothing of them.
-        self.everyone = np.flatnonzero(np.bincount(np.concatenate([part.user for part in parts])))
+        self.everyone = np.flatnonzero(np.bincount(split.rows.user))
         self._users = _index(split.raw_users, self.everyone)
         self._items = {
-            d: _index(split.raw_items, np.arange(d.start, d.stop)) for d in split.domains
+            d: _index(split.catalogue.raw_ids, np.arange(d.start, d.stop)) for d in split.domains
         }
 
     def users(self, names: np.ndarray) -> Ints:

@@ -10,16 +10,16 @@ import torch
 
 from recbole_cdr_curio.core.errors import ConfigError, DataError
 from recbole_cdr_curio.core.settings import defaults
+from recbole_cdr_curio.core.topk import MAX_TOP
 from recbole_cdr_curio.serving import folder
 from recbole_cdr_curio.serving.audience import Audience, History, by_history, by_id
 from recbole_cdr_curio.serving.explaining import Explainer, Reasons
 from recbole_cdr_curio.serving.ids import Ids, RawIds
 from recbole_cdr_curio.serving.output import write_lists
-from recbole_cdr_curio.serving.ranking import Ranking
 from recbole_cdr_curio.serving.served import Served
+from recbole_cdr_curio.serving.tables import Request
 
 TOP: int = defaults("serving")["top"]
-MAX_TOP = 10_000
 
 
 class Recommender:
@@ -52,7 +52,7 @@ class Recommender:
         block: RawIds | None = None,
     ) -> pd.DataFrame:
         """For one user, several, or everyone. A stranger gets popular items."""
-        return _joined(self._ranking(self._by_id(users), k, domain, allow, block))
+        return _joined(self._request(self._by_id(users), k, domain, allow, block))
 
     def recommend_from_history(
         self,
@@ -65,7 +65,7 @@ class Recommender:
     ) -> pd.DataFrame:
         """For the users in a table of `user`, `item` and perhaps `rating`, `time` and `domain`."""
         audience = by_history(frame, self._served, self._ids)
-        return _joined(self._ranking(audience, k, domain, allow, block))
+        return _joined(self._request(audience, k, domain, allow, block))
 
     def write(
         self,
@@ -85,26 +85,26 @@ class Recommender:
             audience = by_history(history, self._served, self._ids)
         else:
             raise ConfigError("Give users or a history, not both.")
-        return write_lists(Path(path), self._ranking(audience, k, domain, allow, block).tables())
+        return write_lists(Path(path), self._request(audience, k, domain, allow, block).tables())
 
     def explain(self, user: str | int, k: int = TOP, domain: str | None = None) -> Reasons:
         """The figures behind the list that `recommend` gives this user."""
-        return self._explainer.reasons(self._ranking(self._by_id([user]), k, domain, None, None))
+        return self._explainer.reasons(self._request(self._by_id([user]), k, domain, None, None))
 
     def _by_id(self, users: RawIds | None) -> Audience:
         return by_id(users, self._served.split, self._ids)
 
-    def _ranking(
+    def _request(
         self,
         audience: Audience,
         k: int,
         name: str | None,
         allow: RawIds | None,
         block: RawIds | None,
-    ) -> Ranking:
+    ) -> Request:
         if not isinstance(k, Integral) or not 1 <= k <= MAX_TOP:
             raise ConfigError(f"Cannot make lists of {k!r} items. Ask for 1 to {MAX_TOP:,}.")
-        domain, barred = self._served.split.domain_named(name), None
+        domain, barred = self._served.split.catalogue.domain_named(name), None
         if allow is not None or block is not None:
             barred = torch.full((domain.size,), allow is not None)
             for purpose, items in {"allow": allow, "block": block}.items():
@@ -116,9 +116,9 @@ class Recommender:
                     f'The allow and block lists leave no item of "{domain.name}". '
                     "Check their ids, and the domain."
                 )
-        return Ranking(self._served, audience, domain, int(k), barred)
+        return Request(self._served, audience, domain, int(k), barred)
 
 
-def _joined(ranking: Ranking) -> pd.DataFrame:
-    tables = list(ranking.tables())
+def _joined(request: Request) -> pd.DataFrame:
+    tables = list(request.tables())
     return tables[0] if len(tables) == 1 else pd.concat(tables, ignore_index=True)

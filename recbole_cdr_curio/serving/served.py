@@ -1,120 +1,96 @@
 """All that serving needs, and its way to and from an export's contents."""
 
-import json
 from dataclasses import asdict, dataclass
-from typing import Any, Self
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
-from recbole.config import Config
 
-from recbole_cdr_curio.core.errors import DataError
-from recbole_cdr_curio.core.rows import Domain, Rows
-from recbole_cdr_curio.data.settings import DataSettings
-from recbole_cdr_curio.data.split import PHASES, Split
-from recbole_cdr_curio.model.base import SplitModel
-from recbole_cdr_curio.model.stages import Stages, part_of
-from recbole_cdr_curio.plugin.checkpoints import config_from
-from recbole_cdr_curio.plugin.registry import MODELS
-from recbole_cdr_curio.plugin.scorers import StockVectors
-from recbole_cdr_curio.rerank import RerankSettings
+from recbole_cdr_curio.core.catalogue import Catalogue, Domain
+from recbole_cdr_curio.core.data_settings import DataSettings
+from recbole_cdr_curio.core.packing import pack, part_of, unpack
+from recbole_cdr_curio.core.rows import Rows
+from recbole_cdr_curio.core.split import Split
+from recbole_cdr_curio.data.recency import half_life_of
+from recbole_cdr_curio.pipeline.pipeline import Pipeline
+from recbole_cdr_curio.pipeline.scorer import Scorer
+from recbole_cdr_curio.pipeline.scorers import STORED_CLASSES
+from recbole_cdr_curio.pipeline.stages import Stages
 from recbole_cdr_curio.serving.folder import Contents
-
-PARTS = (*PHASES, "withheld")
-CPU = torch.device("cpu")
 
 
 @dataclass(frozen=True, eq=False)
 class Served:
-    config: Config
+    config: dict[str, Any]  # the run's, as far as JSON can hold it
     split: Split
-    model: SplitModel | StockVectors
+    scorer: Scorer
     stages: Stages
     refitted: bool
 
-    @property
-    def serves_newcomers(self) -> bool:
-        return isinstance(self.model, SplitModel) and self.model.serves_newcomers
+    @cached_property
+    def pipeline(self) -> Pipeline:
+        return self.stages.around(self.scorer, self.split)
 
     def contents(self) -> Contents:
-        split, model, reranker = self.split, self.model, self.stages.reranker
-        rerank = reranker.settings if reranker else RerankSettings.of()
-        is_vectors = isinstance(model, StockVectors)
+        split, is_frozen = self.split, type(self.scorer) in STORED_CLASSES
+        # A model with a `score` of its own is kept as weights, for its class to load.
+        scorer, weights = pack(self.scorer) if is_frozen else (None, self.scorer.model.state_dict())  # type: ignore[attr-defined]
+        stages, stage_tensors = self.stages.packed()
+        half_life = half_life_of(split)
         settings = {
             "refitted": self.refitted,
-            "model_is": "vectors" if is_vectors else "weights",
+            "model_is": "scorer" if is_frozen else "weights",
             "domains": [asdict(domain) for domain in split.domains],
-            # Whether the user wrote a key decides how it is adapted to the data.
-            "rerank": rerank.model_dump(mode="json"),
-            "rerank_written": sorted(rerank.model_fields_set),
-            "config": {k: v for k, v in self.config.final_config_dict.items() if _is_json(v)},
+            "n_users": split.n_users,
+            "half_life": half_life if np.isfinite(half_life) else None,
+            "data": split.settings.model_dump(mode="json"),
+            "scorer": scorer,
+            "stages": stages,
+            "config": self.config,
         }
-        groups: dict[str, Any] = {part: getattr(split, part).columns() for part in PARTS}
-        groups["social"] = {} if split.links is None else {"links": split.links}
-        groups["model"] = model.state_dict() if isinstance(model, SplitModel) else vars(model)
-        groups["stages"] = self.stages.state()
+        groups = {
+            "rows": split.rows.columns() | {"part": split.part, "use": split.use},
+            "social": {} if split.links is None else {"links": split.links},
+            "model": weights,
+            "stages": stage_tensors,
+        }
         tensors = {
             f"{name}.{key}": torch.as_tensor(values)
             for name, group in groups.items()
             for key, values in group.items()
         }
-        ids = {"users": split.raw_users.tolist(), "items": split.raw_items.tolist()}
+        ids = {"users": split.raw_users.tolist(), "items": split.catalogue.raw_ids.tolist()}
         return Contents(settings, ids, tensors)
 
-    @classmethod
-    def of(cls, contents: Contents) -> Self:
-        settings, split = contents.settings, _split(contents)
-        config = config_from(settings["config"] | {"device": CPU, "show_progress": False})
-        weights = part_of(contents.tensors, "model")
-        model: SplitModel | StockVectors
-        if settings["model_is"] == "vectors":
-            model = StockVectors(**weights)
-        else:
-            model = _untrained(config, split)
-            model.load_state_dict(weights)
-        values = dict(RerankSettings.parse(settings["rerank"], "rerank"))
-        rerank = RerankSettings.model_construct(set(settings["rerank_written"]), **values)
-        state = part_of(contents.tensors, "stages")
-        stages = Stages.of(split, DataSettings.of(config), rerank, config["seed"], CPU, state)
-        return cls(config, split, model, stages, settings["refitted"])
+    @staticmethod
+    def of(contents: Contents) -> "Served":
+        if contents.format == 1 or contents.settings["model_is"] == "weights":
+            from recbole_cdr_curio.serving import weights  # which takes RecBole
 
-
-@dataclass(frozen=True)
-class _SplitOnly:
-    """As much of a dataset as a `SplitModel` may ask for."""
-
-    split: Split
-    sizes: dict[str, int]
-
-    def num(self, field: str) -> int:
-        return self.sizes[field]
-
-
-def _untrained(config: Config, split: Split) -> SplitModel:
-    if config["model"] not in MODELS:
-        raise DataError(
-            f'The export\'s model "{config["model"]}" is not registered. In Python, call '
-            "register_model on its class before Recommender.load."
+            return weights.load(contents)
+        scorer = unpack(
+            contents.settings["scorer"], part_of(contents.tensors, "model"), STORED_CLASSES
         )
-    sizes = {config["USER_ID_FIELD"]: split.n_users, config["ITEM_ID_FIELD"]: split.n_items}
-    with torch.random.fork_rng(devices=[]):  # loading leaves the caller's random numbers alone
-        return MODELS[config["model"]](config, _SplitOnly(split, sizes)).eval()
+        return Served.around(scorer, read_split(contents), contents)
+
+    @staticmethod
+    def around(scorer: Scorer, split: Split, contents: Contents) -> "Served":
+        settings = contents.settings
+        stages = Stages.unpacked(settings["stages"], part_of(contents.tensors, "stages"))
+        return Served(settings["config"], split, scorer, stages, settings["refitted"])
 
 
-def _split(contents: Contents) -> Split:
-    def arrays(group: str) -> dict[str, Any]:
-        return {key: values.numpy() for key, values in part_of(contents.tensors, group).items()}
-
+def read_split(contents: Contents) -> Split:
+    settings = contents.settings
+    columns = {key: values.numpy() for key, values in part_of(contents.tensors, "rows").items()}
+    part, use = columns.pop("part"), columns.pop("use")
     users, items = (np.array(contents.ids[kind], dtype=object) for kind in ("users", "items"))
-    domains = tuple(Domain(**domain) for domain in contents.settings["domains"])
-    train, valid, test, withheld = (Rows(**arrays(part)) for part in PARTS)
-    links = arrays("social").get("links")
-    return Split(len(users), len(items), domains, train, valid, test, withheld, users, items, links)
-
-
-def _is_json(value: Any) -> bool:
-    try:
-        json.dumps(value)
-    except TypeError:
-        return False
-    return True
+    catalogue = Catalogue(tuple(Domain(**domain) for domain in settings["domains"]), items)
+    links = contents.tensors.get("social.links")
+    return Split(
+        *(Rows(**columns), part, use, users, settings["n_users"], catalogue),
+        DataSettings.parse(settings["data"]),
+        links=None if links is None else links.numpy(),
+        half_life=settings["half_life"] or np.inf,
+    )

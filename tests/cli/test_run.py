@@ -26,8 +26,16 @@ def test_run_ends_in_a_table_of_both_directions(pair, capsys):
 
     expected = prepare("CdRF", pair, topk=5, rerank={"beta": 0.5}).fit().result()
     lines = [line.split() for line in capsys.readouterr().out.splitlines()]
-    assert ["target", f"{expected['target_hit@5']:.4f}"] in lines
-    assert ["base", "source", f"{expected['base_source_hit@5']:.4f}"] in lines
+    hit, before = expected["target_hit@5"], expected["base_source_hit@5"]
+    assert ["films", "CdRF", "140", str(round(140 * hit)), f"{hit:.4f}"] in lines
+    assert [
+        "books",
+        "before",
+        "re-ranking",
+        "140",
+        str(round(140 * before)),
+        f"{before:.4f}",
+    ] in lines
 
 
 @pytest.mark.parametrize(
@@ -46,7 +54,10 @@ def test_run_ends_in_a_table_of_both_directions(pair, capsys):
         (["--model", "CDRIB", "--dataset", "ml-100k"], "has one domain"),
         (["--cross_domain.split=cold_start", "--cross_domain.cold_ratio=0.01"], "part empty"),
         (["--eval_args.split={'RS':[8,2]}"], "three shares"),
-        (["--model", "CDRIB", "--embedding_size=1000000000"], "GB. Lower embedding_size"),
+        (
+            ["--model", "CDRIB", "--embedding_size=4096", "--n_layers=64"],
+            "GB. Lower embedding_size",
+        ),
         (["--model", "CDRIB", "--learning_rate=1e30"], "Training loss is"),
     ],
 )
@@ -93,3 +104,23 @@ def test_two_processes_train_as_well_as_one(pair, model):
     popularity = prepare("PopRec", pair).fit().result()
     assert together["hit@10"] == pytest.approx(alone["hit@10"], abs=0.08)
     assert together["hit@10"] > popularity["hit@10"] + 0.15
+
+
+def test_an_unforeseen_error_is_one_line_and_a_log(pair, capsys, monkeypatch, tmp_path):
+    def full_disk(*args, **kwargs):
+        raise RuntimeError("unexpected pos 704 vs 598")
+
+    monkeypatch.setattr("torch.save", full_disk)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    assert main(["run", "--model", "PopRec", *flags(pair), "--state=critical"]) == 1
+
+    (line,), (log,) = capsys.readouterr().err.splitlines(), tmp_path.glob("*.log")
+    assert line == f"error: RuntimeError: unexpected pos 704 vs 598 (The rest is in {log}.)"
+    assert "full_disk" in log.read_text()
+
+
+def test_help_loads_nothing_heavy():
+    code = (
+        "import sys, recbole_cdr_curio.cli.main; assert not {'torch', 'recbole'} & {*sys.modules}"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -28,7 +29,9 @@ def leaky(tmp_path):
 
 
 def test_the_audit_of_a_case_worked_by_hand(leaky, capsys):
-    assert main(["data", "audit", "pair", "--json", "--data_path", leaky["data_path"]]) == 0
+    Path("same.yaml").write_text("cross_domain: {same_items: true}")
+    flags = ["--json", "--config_files", "same.yaml", "--data_path", leaky["data_path"]]
+    assert main(["data", "audit", "pair", *flags]) == 0
     report = json.loads(capsys.readouterr().out)
 
     assert report["twin_test_share"] == {"source": 0, "target": 1 / 4}
@@ -50,7 +53,7 @@ def test_the_audit_prints_a_table(leaky, capsys):
     assert ["twin", "test", "share", "0.0%", "25.0%"] in lines
 
 
-@pytest.mark.parametrize(("drop", "users"), [(False, "aacd"), (True, "aad")])
+@pytest.mark.parametrize(("drop", "users"), [(False, "acd"), (True, "ad")])
 def test_published_rows_stay_unless_twins_are_dropped(leaky, caplog, drop, users):
     with caplog.at_level("INFO"):
         run = prepare(
@@ -61,4 +64,5 @@ def test_published_rows_stay_unless_twins_are_dropped(leaky, caplog, drop, users
     lists = run.trainer.evaluation.per_list()
     assert "".join(lists["user"][lists["domain"] == "target"]) == users
     assert "twin items give away 25.0%" in caplog.text
+    assert "left out 1 that repeat a known row" in caplog.text
     assert "left out 1 whose item has no training row" in caplog.text

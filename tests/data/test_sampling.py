@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from recbole_cdr_curio.core.rows import Rows
-from recbole_cdr_curio.data.candidates import sample_candidates
+from recbole_cdr_curio.evaluation.candidates import sample_candidates
 from tests.support import generate, prepare, write_pair
 
 
@@ -43,7 +43,7 @@ def test_sampling_ends_for_users_who_have_all_or_nearly_all_items(tmp_path):
     users, _, negatives = batches(run, epochs=1)
 
     of_most = negatives[run.split.raw_users[users] == "most"]
-    assert set(run.split.raw_items[of_most]) == {films[0]}
+    assert set(run.split.catalogue.raw_ids[of_most]) == {films[0]}
 
 
 def test_an_epoch_has_a_fixed_number_of_steps_unless_the_batch_size_is_set(pair):

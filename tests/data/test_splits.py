@@ -1,13 +1,10 @@
 from collections import Counter
-from fractions import Fraction
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from recbole_cdr_curio.core.errors import ConfigError, DataError
-from recbole_cdr_curio.data.settings import TimeSplit
-from recbole_cdr_curio.data.splitting import by_time
 from recbole_cdr_curio.data.write_split import write_split
 from tests.support import generate, prepare, write_pair, write_single
 
@@ -149,18 +146,6 @@ def test_a_link_file_joins_users_with_different_ids(pair, tmp_path):
     assert linked.pairs("test") == prepare("PopRec", pair).pairs("test")
 
 
-@pytest.mark.parametrize(
-    ("n", "expected"), [(401, (241, 26, 134)), (96, (58, 6, 32)), (3, (1, 1, 1)), (2, (1, 0, 1))]
-)
-def test_time_split_rounds_the_history_down(n, expected):
-    times = np.random.default_rng(n).permutation(n).astype(float)
-    shares = TimeSplit(history=2 / 3, valid=Fraction(1, 10))
-    parts = by_time(np.zeros(n, dtype=np.int64), times, shares)
-
-    assert tuple(np.bincount(parts, minlength=3)) == expected
-    assert (np.diff(parts[np.argsort(times)]) >= 0).all()
-
-
 def test_ratings_keep_their_scale_and_times_their_order(tmp_path):
     rows = generate().frames["films"]  # float32 cannot tell its times apart
     data = write_single(tmp_path, rows)
@@ -176,7 +161,7 @@ def test_ids_stay_text(tmp_path):
     ids = ["007", "7", "NA", "null", "[PAD]", "1e5", "电影", 'a "b", c', "tab\there", " x "]
     rows = pd.DataFrame([(u, i) for u in ids for i in ids], columns=["user_id", "item_id"])
     split = prepare("PopRec", write_single(tmp_path, rows)).split
-    assert sorted(split.raw_users[1:]) == sorted(split.raw_items[1:]) == sorted(ids)
+    assert sorted(split.raw_users[1:]) == sorted(split.catalogue.raw_ids[1:]) == sorted(ids)
 
 
 def test_an_empty_part_is_refused_unless_asked_for(pair):
@@ -186,3 +171,48 @@ def test_an_empty_part_is_refused_unless_asked_for(pair):
         prepare("PopRec", pair, time_split={"history": 0.01})
     run = prepare("PopRec", pair, eval_args={"split": {"RS": [8, 0, 2]}})
     assert run.fit().result()["hit@10"] > 0
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"sampled_candidates": 15, "cross_domain": {"seed": 5, "drop_twins": True}},
+        {"cross_domain": {"same_items": True}, "min_rating": 3},
+        {"cross_domain": {"split": "next"}, "val_interval": {"rating": "[2,inf)"}},
+        {"calendar_split": {}},
+    ],
+    ids=str,
+)
+def test_the_copy_of_a_split_gives_the_same_figures(tmp_path, settings):
+    films = generate().frames["films"]
+    frames = {
+        "books": pd.concat([films[::2], films[::3].assign(timestamp=films["timestamp"] + 500)]),
+        "films": films,
+    }
+    made = prepare("GraphBridge", write_pair(tmp_path, frames), settings).fit()
+    write_split(made.split, tmp_path / "copy")
+
+    given = prepare("GraphBridge", dataset="copy", data_path=str(tmp_path)).fit()
+
+    assert made.split.counted("test").sum() < len(made.split.test)
+    assert given.result() == made.result()
+
+
+def test_of_repeated_rows_the_truly_last_stays(tmp_path):
+    rows = generate().frames["films"]
+    older = rows.assign(timestamp=rows["timestamp"] - 1, rating=0)
+    data = write_single(tmp_path, pd.concat([rows, older]))
+    assert prepare("PopRec", data, rm_dup_inter="last").split.rows.rating.min() == 1
+
+
+@pytest.mark.parametrize("columns", [["timestamp"], []])
+def test_training_with_no_shuffling_goes_by_time_and_never_domain_by_domain(tmp_path, columns):
+    frames = {
+        name: rows[["user_id", "item_id", *columns]] for name, rows in generate().frames.items()
+    }
+    run = prepare("CMF", write_pair(tmp_path, frames), shuffle=False)
+
+    for batch in run.train:
+        assert 0.3 < run.split.domains[0].holds(batch["item_id"]).float().mean() < 0.7
+    if columns:
+        assert (np.diff(run.split.rows.time[run.train.dataset.row_numbers]) >= 0).all()

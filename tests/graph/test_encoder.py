@@ -4,7 +4,8 @@ import scipy.sparse as sp
 import torch
 from torch.distributions import Normal, kl_divergence
 
-from recbole_cdr_curio.core.rows import Domain, Histories, Rows
+from recbole_cdr_curio.core.catalogue import Domain
+from recbole_cdr_curio.core.rows import Rows
 from recbole_cdr_curio.graph import noise
 from recbole_cdr_curio.graph.bipartite import BipartiteGraph
 from recbole_cdr_curio.graph.encoder import Encoder, EncoderSettings
@@ -13,7 +14,7 @@ from recbole_cdr_curio.graph.sparse import Sparse
 
 # Users 1, 3 and 4 have items 2, 3 and 5 of this domain. Item 1 belongs to another.
 ROWS = Rows(np.array([1, 1, 3, 3, 4, 2]), np.array([2, 3, 3, 5, 3, 1]))
-GRAPH = BipartiteGraph(ROWS.matrix(5, 6), Domain("target", "films", 2, 6), torch.device("cpu"))
+GRAPH = BipartiteGraph(ROWS.matrix(5, 6), Domain("films", 0, 2, 6), torch.device("cpu"))
 
 
 def dense(matrix):
@@ -52,9 +53,8 @@ def test_folding_in_a_known_history_gives_its_encoding_without_the_own_embedding
         initial_std=1,
     )
     encoder, own = Encoder(settings).eval(), torch.randn(3, 4)
-    histories = Histories.of(ROWS, 5).take(np.array([1, 3, 4]))
 
-    folded = encoder.fold_in(encoder.messages(own, GRAPH.user_side), GRAPH.means_over(histories))
+    folded = encoder.fold_in(encoder.messages(own, GRAPH.user_side), GRAPH.user_side.inward)
 
     expected = encoder(own, GRAPH.user_side, torch.arange(3))
     torch.testing.assert_close(folded.posterior.mean, expected.posterior.mean)

@@ -15,7 +15,7 @@ def random_lists(rng, n, k, n_items):
 
 def test_the_worked_examples_hold():
     outcome = doctest.testmod(diversity)
-    assert outcome.attempted == 5
+    assert outcome.attempted == 6
     assert outcome.failed == 0
 
 

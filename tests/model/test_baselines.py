@@ -7,8 +7,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from recbole_cdr_curio.model.baselines import perceptron
-from recbole_cdr_curio.model.scoring import Query
+from recbole_cdr_curio.pipeline.scorers import perceptron
 from tests.support import prepare
 
 BASELINES = ["EMCDR", "CMF", "CoNet", "DDTCDR", "PPGN", "BiTGCF"]
@@ -24,7 +23,7 @@ def untrained(name, data, **settings):
 
 
 def everyone(model, domain):
-    return Query.of(domain, np.arange(model.n_users), model.split.histories("train"))
+    return model.split.query("train", domain, np.arange(model.n_users))
 
 
 def assert_scores(model, domain, expected):
@@ -178,7 +177,7 @@ def test_a_perceptron_gives_the_same_scores_in_small_blocks(pair, monkeypatch):
 
     monkeypatch.setattr(perceptron, "VALUES_PER_BLOCK", 1000)
     torch.testing.assert_close(model.score(query), whole)
-    scores = model.score_candidates(query, columns + query.domain.start)
+    scores = model.scorer().score_candidates(query, columns + query.domain.start)
     torch.testing.assert_close(scores, whole.gather(1, columns))
 
 

@@ -2,12 +2,20 @@
 
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
+import pandas as pd
 import pytest
 import torch
 from recbole.data.interaction import Interaction
+from recbole.utils.case_study import full_sort_topk
 
+from recbole_cdr_curio import Recommender
 from recbole_cdr_curio.plugin.registry import BUILT_IN_MODELS
+from recbole_cdr_curio.rerank.methods import METHODS
+from recbole_cdr_curio.serving import export
+from tests.serving.exports import as_history
 from tests.support import generate, prepare, write_pair
 
 MODELS = [model.__name__ for model in BUILT_IN_MODELS]
@@ -21,6 +29,13 @@ for path in sys.argv[1:]:
     with torch.no_grad():
         users = Interaction({"user_id": torch.arange(1, 41)}).to(model.device)
         torch.save(model.full_sort_predict(users), path + ".scores")
+"""
+SERVE = """
+import sys
+from recbole_cdr_curio.cli.main import main
+for folder in sys.argv[1:]:
+    assert main(["recommend", folder, "--out", "lists.csv"]) == 0
+assert "recbole" not in sys.modules
 """
 
 
@@ -37,6 +52,19 @@ def fitted(name, data, **settings):
 
 
 @pytest.fixture(scope="module")
+def planted(tmp_path_factory):
+    """Four kinds of user, each of whom keeps to a quarter of either domain, and rates it well."""
+    generator, frames = np.random.default_rng(0), {}
+    fits = np.arange(240)[:, None] % 4 == np.arange(40) % 4
+    for name in ("books", "films"):
+        items = np.argsort(-3 * fits - generator.gumbel(size=fits.shape))[:, :8].ravel()
+        users = np.arange(240).repeat(8)
+        columns = {"user_id": users.astype(str), "item_id": [name[0] + str(i) for i in items]}
+        frames[name] = pd.DataFrame(columns | {"rating": 1 + 4 * fits[users, items]})
+    return write_pair(tmp_path_factory.mktemp("planted"), frames)
+
+
+@pytest.fixture(scope="module")
 def trained(pair, tmp_path_factory):
     """Each model's run, made on first use."""
     runs, folder = {}, str(tmp_path_factory.mktemp("saved"))
@@ -49,15 +77,14 @@ def trained(pair, tmp_path_factory):
     return run_of
 
 
-@pytest.mark.parametrize("name", MODELS)
-@pytest.mark.parametrize("split", ["overlap", "cold_start"])
-@pytest.mark.parametrize("candidates", [None, 20])
-def test_reports_both_directions(pair, name, split, candidates):
-    settings = {"cross_domain": {"split": split}, "sampled_candidates": candidates}
-    result = prepare(name, pair, settings).fit().result()
+@pytest.mark.parametrize("name", sorted(set(MODELS) - {"PopRec", "RecentPop"}))
+@pytest.mark.parametrize(("split", "candidates"), [("overlap", None), ("cold_start", 20)])
+def test_learns_planted_tastes_in_both_directions(planted, name, split, candidates):
+    settings = {"cross_domain": {"split": split}, "sampled_candidates": candidates, "epochs": 4}
+    popular, result = (prepare(m, planted, settings).fit().result() for m in ("PopRec", name))
 
-    assert 0 < result["source_hit@10"] <= 1
-    assert 0 < result["target_hit@10"] <= 1
+    for role in ("source", "target"):
+        assert result[f"{role}_ndcg@10"] > 1.1 * popular[f"{role}_ndcg@10"]
     mean = (result["source_ndcg@10"] + result["target_ndcg@10"]) / 2
     assert result["ndcg@10"] == pytest.approx(mean, abs=1e-4)
 
@@ -99,25 +126,60 @@ def test_reloading_in_a_new_process_gives_the_same_scores(trained):
         torch.testing.assert_close(torch.load(path + ".scores"), expected, msg=name)
 
 
-@pytest.mark.parametrize("name", MODELS)
-def test_editing_test_rows_changes_nothing_that_is_fitted(tmp_path, name):
-    def run_with(edit):
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        *((name, {}) for name in MODELS),
+        *(("IFMF", {"rerank": {"method": m, "beta": 0.6, "exposure": 2}}) for m in METHODS),
+        ("CMF", {"cross_domain.blend": "auto"}),
+        ("CDRIB", {"sampled_candidates": 20}),
+    ],
+    ids=str,
+)
+def test_test_rows_change_no_list(tmp_path, name, settings):
+    def lists_with(edit):
         frames = {}
-        for domain, rows in generate().frames.items():
+        for domain, rows in generate(n_users=80).frames.items():
             place = rows.groupby("user_id").cumcount()
             parts = {"train": rows[place < 8], "valid": rows[place == 8], "test": rows[place == 9]}
             frames[domain] = parts | {"test": edit(parts["test"])}
-        data = write_pair(tmp_path / edit.__name__, frames)
-        return fitted(name, data, sampled_candidates=20)
+        run = fitted(name, write_pair(tmp_path / edit.__name__, frames), **settings)
+        users = run.dataset.token2id("user_id", [f"u{user}" for user in range(80)])
+        top = full_sort_topk(users, run.model, run.test, 10).indices
+        return run.valid_result, run.dataset.id2token("item_id", top.cpu()).tolist(), run.result()
 
     def unchanged(rows):
         return rows
 
     def scrambled(rows):
-        return rows.assign(item_id=rows["item_id"].to_numpy()[::-1], rating=1, timestamp=0)[5:]
+        """The new ids sort before the others, and so renumber them."""
+        new = rows[:6].assign(item_id=["a new item", "another"] * 3, timestamp=2e9)
+        strangers = rows[:4].assign(user_id=["a stranger", "another"] * 2)
+        edited = rows.assign(item_id=rows["item_id"].to_numpy()[::-1], rating=1, timestamp=0)[5:]
+        return pd.concat([new, strangers, edited])
 
-    first, second = run_with(unchanged), run_with(scrambled)
+    (*first, result), (*second, other_result) = lists_with(unchanged), lists_with(scrambled)
 
-    assert first.valid_result == second.valid_result
-    assert torch.equal(all_scores(first.model), all_scores(second.model))
-    assert first.result() != second.result()
+    assert first == second
+    assert result != other_result
+
+
+@pytest.mark.parametrize("name", [*MODELS, "BPR"])
+def test_eight_threads_give_the_serial_answers(trained, name):
+    export(trained(name).trainer.saved_model_file, "export", as_evaluated=True)
+    frames = generate().frames
+    histories = [as_history(frames, [f"u{user}", f"u{user + 50}"], "new ") for user in range(8)]
+    histories = [pd.concat([rows, as_history(frames, ["u99"])]) for rows in histories]
+    serial = list(map(Recommender.load("export").recommend_from_history, histories))
+
+    with ThreadPoolExecutor(8) as threads:  # freshly loaded, so that they race to fill any cache
+        together = threads.map(Recommender.load("export").recommend_from_history, histories * 4)
+
+    for lists, expected in zip(together, serial * 4, strict=True):
+        pd.testing.assert_frame_equal(lists, expected, check_exact=True)
+
+
+def test_exports_load_and_serve_without_recbole(trained):
+    for name in MODELS:
+        export(trained(name).trainer.saved_model_file, name, as_evaluated=True)
+    subprocess.run([sys.executable, "-c", SERVE, *MODELS], check=True)

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 import torch
 
+from recbole_cdr_curio.core.query import Query
 from recbole_cdr_curio.core.rows import Histories, Rows
-from recbole_cdr_curio.model.scoring import Query
+from recbole_cdr_curio.pipeline.scorers.bridge import settings_in
 from tests.support import generate, prepare, write_single
 
 FIXED = {
@@ -31,13 +32,13 @@ def test_scores_equal_the_dense_equations(pair):
     s_2 = s_1 @ n.T @ n
     expected = d_i**0.4 * (s_1 + 1.5 * s_2 + 1.5**2 * s_2 @ n.T @ n)
 
-    scores = run.model.score(Query.of(target, users, split.histories("train")))
+    scores = run.model.score(split.query("train", target, users))
     np.testing.assert_allclose(scores.cpu(), expected[:, target.items], rtol=1e-4)
 
 
 def test_a_history_is_all_that_it_needs(pair):
     run = prepare("GraphBridge", pair).fit()
-    known = Query.of(run.split.domains[1], np.array([5, 9]), run.split.histories("train"))
+    known = run.split.query("train", run.split.domains[1], np.array([5, 9]))
     strangers = Query(known.domain, np.array([-1, -1]), known.histories)
     nobody = Query(
         known.domain, np.array([-1]), Histories.of(Rows(known.users[:0], known.users[:0]), 1)
@@ -51,4 +52,4 @@ def test_a_history_is_all_that_it_needs(pair):
 def test_validation_rows_choose_among_the_values(tmp_path, powers):
     data = write_single(tmp_path, generate(n_users=400).frames["films"])
     run = prepare("GraphBridge", data, popularity_power=powers).fit()
-    assert run.model.filter.settings_in(run.split.domains[0])[1].popularity_power == 0
+    assert settings_in(run.model.chosen[0])[1].popularity_power == 0

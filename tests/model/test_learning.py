@@ -45,16 +45,17 @@ def test_a_user_of_one_domain_is_served_from_the_shared_latent(pair):
 
     assert (run.model.share[source][reader], run.model.share[target][reader]) == (1, 0)
     assert not latents["target"].loc["u25"].any()
-    vector = run.model.vectors(target)[0][reader, :-1].cpu()
+    vector = run.model.scorer().users[target.index][reader, :-1].cpu()
     np.testing.assert_allclose(vector, latents["shared"].loc["u25"], rtol=1e-6)
 
 
 def test_poprec_counts_each_user_once(tmp_path):
     rows = generate().frames["films"]
     run = prepare("PopRec", write_single(tmp_path, rows.loc[rows.index.repeat(2)])).fit()
-    users, items = run.model.vectors(run.split.domains[0])
+    (users,), (items,) = run.model.scorer().users, run.model.scorer().items
     counts = [
-        len({u for u, i in run.pairs("train") if i == item}) for item in run.split.raw_items[1:]
+        len({u for u, i in run.pairs("train") if i == item})
+        for item in run.split.catalogue.raw_ids[1:]
     ]
     assert (items @ users[1]).tolist() == counts
 
@@ -63,9 +64,9 @@ def test_rmf_ranks_by_the_predicted_rating(tmp_path):
     rows = generate().frames["films"]
     rows["rating"] = np.where(rows["item_id"].str.len() == 2, 5, 2)
     run = prepare("RMF", write_single(tmp_path, rows)).fit()
-    users, items = run.model.vectors(run.split.domains[0])
+    (users,), (items,) = run.model.scorer().users, run.model.scorer().items
     best = (items @ users[1]).topk(10).indices.cpu() + 1
-    assert set(run.split.raw_items[best]) == {f"f{n}" for n in range(10)}
+    assert set(run.split.catalogue.raw_ids[best]) == {f"f{n}" for n in range(10)}
 
 
 def test_the_weight_average_is_unbiased_and_leaves_the_weights_alone():

@@ -7,9 +7,13 @@ import torch
 from recbole.quick_start import load_data_and_model
 from recbole.trainer import Trainer
 
-from recbole_cdr_curio.core.errors import DataError, TrainingError
-from recbole_cdr_curio.plugin.stage_settings import rerank_settings
-from tests.support import generate, prepare, write_pair
+from recbole_cdr_curio.core.errors import ConfigError, DataError, TrainingError
+from recbole_cdr_curio.plugin.config.run_settings import settings_of
+from tests.support import generate, prepare, write_pair, write_single
+
+
+def rerank_settings(config):
+    return settings_of(config).stages.rerank
 
 
 @pytest.mark.parametrize("model", ["CDRIB", "CdRF", "BPR", "LightGCN", "EASE", "ItemKNN"])
@@ -132,3 +136,25 @@ def test_another_models_checkpoint_is_named(pair):
     run = prepare("CMF", pair).build()
     with pytest.raises(DataError, match="PopRec does not fit this CMF"):
         run.trainer.evaluate(run.test, model_file=path)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [({"rerrank": {"method": "secm"}}, 'Did you mean "rerank"'), ({"topk": 0}, '"topk"')],
+)
+def test_a_bad_change_on_loading_is_named(pair, changes, message):
+    path = prepare("PopRec", pair).fit().trainer.saved_model_file
+    with pytest.raises(ConfigError, match=message):
+        load_data_and_model(path, **changes)
+
+
+def test_a_stock_checkpoint_keeps_its_rows_when_it_is_loaded_with_a_stage(tmp_path):
+    rows = generate().frames["films"].replace("u1", "NA")  # which RecBole takes for no id
+    run = prepare("BPR", write_single(tmp_path, rows)).fit()
+
+    config, model, *_, test = load_data_and_model(
+        run.trainer.saved_model_file, rerank={"method": "mmr"}
+    )
+
+    result = Trainer(config, model).evaluate(test, load_best_model=False)
+    assert result["base_ndcg@10"] == run.result()["ndcg@10"] != result["ndcg@10"]

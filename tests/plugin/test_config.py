@@ -1,4 +1,6 @@
 import sys
+from itertools import permutations
+from pathlib import Path
 
 import pytest
 import yaml
@@ -6,7 +8,10 @@ from recbole.config import Config
 
 from recbole_cdr_curio.core.errors import ConfigError
 from recbole_cdr_curio.model.cdrib import CDRIB
-from recbole_cdr_curio.plugin import install
+from recbole_cdr_curio.plugin.config.run_settings import settings_of
+from recbole_cdr_curio.plugin.install import install
+
+COLD = {"cross_domain.split": "cold_start"}
 
 
 def config_of(model, data, files=(), **settings):
@@ -44,7 +49,7 @@ def test_each_layer_overrides_the_one_below_key_by_key(pair, monkeypatch):
         "window": 3,
         "peers": 50,
     }
-    assert expected.items() <= config["rerank"].items()
+    assert expected.items() <= config["rerank_in_force"].items()
 
 
 @pytest.mark.parametrize("full", [{"eval_args": {"mode": "full"}}, {"eval_args.mode": "full"}])
@@ -105,7 +110,7 @@ def test_the_default_valid_metric_follows_topk(pair):
         ("BPR", {"cross_domain": {"cold_ratio": 2}}, '"cross_domain.cold_ratio"'),
         ("BPR", {"time_split": {"history": "most"}}, '"time_split.history"'),
         ("BPR", {"cross_domain": {"blend": True}}, '"cross_domain.blend"'),
-        ("BPR", {"time_split.history": "2/0"}, "division by zero"),
+        ("BPR", {"time_split.history": "2/0"}, "a fraction such as 2/3"),
         ("BPR", {"source_domain": {"additional_feat_suffix": ["x"]}}, "one domain only"),
         ("BPR", {"source_domain": {"unused_col": {"inter": ["x"]}}}, "both domains at once"),
         ("BPR", {"load_col": {"inter": None}}, "lists of fields"),
@@ -124,10 +129,55 @@ def test_the_default_valid_metric_follows_topk(pair):
         ("CMF", {"train_neg_sample_args.dynamic": True}, "candidate_num"),
         ("CDRIB", {"enable_amp": True}, "float32 only"),
         ("IFMF", {"dataset": "ml-100k", "eval_args.mode": "labeled"}, "no lists to rank"),
-        ("SASRec", {"train_neg_sample_args": None}, "one domain only"),
+        ("SASRec", {}, "one domain only, unless under calendar_split"),
+        ("PopRec", {"topk": [10**9]}, "less than or equal to 10000"),
+        ("CDRIB", {"embedding_size": 30_000}, '"embedding_size": Input should be less than'),
+        ("CoNet", {"mlp_hidden_size": [8, 10**6]}, '"mlp_hidden_size"'),
+        ("CDRIB", {"learner": "sparse_adam"}, "Set learner: adam"),
+        ("CDRIB", {"worker": 2}, "Set worker: 0"),
+        ("PopRec", {"eval_args.split": None}, '"eval_args.split"'),
+        ("PopRec", {"eval_args.split": {"LS": "test"}}, "LS: test_only"),
+        ("PopRec", COLD | {"eval_args.order": "TO"}, "eval_args.order cannot go with"),
+        ("PopRec", COLD | {"eval_args.split": {"RS": [6, 2, 2]}}, "eval_args.split cannot go"),
+        ("PopRec", {"time_split": {}, "eval_args.order": "RO"}, "cannot go with time_split"),
+        ("PopRec", {"time_split": {}, "calendar_split": {}}, "keep one of them"),
+        ("PopRec", {"calendar_split.test": "last May"}, "a date such as 2024-03-01"),
+        ("PopRec", {"calendar_split.end": "60d"}, "give a date"),
         ("CDRIB", {"dataset": "ml-100k"}, 'cross-domain model, but "ml-100k" has one domain'),
     ],
 )
 def test_a_bad_setting_is_named_before_any_data_is_read(pair, model, settings, message):
     with pytest.raises(ConfigError, match=message):
         config_of(model, pair | settings)
+
+
+@pytest.mark.parametrize("layer", ["dict", "command line", "file"])
+def test_values_are_parsed_and_never_run(pair, monkeypatch, layer):
+    code = "open('ran.txt','w').write('x')"
+    monkeypatch.setattr(sys, "argv", ["x", *[f"--seed={code}"] * (layer == "command line")])
+    with pytest.raises(ConfigError, match='"seed"'):
+        config_of("PopRec", pair | {"seed": code} if layer == "dict" else pair, [{"seed": code}])
+    assert not Path("ran.txt").exists()
+
+
+def test_text_that_looks_like_a_sum_stays_text(pair):
+    given = {"target_domain.name": "2024-25", "calendar_split.test": "2014-10-10", "topk": "[3]"}
+    config = config_of("PopRec", pair | given, repeatable="false", learning_rate="1e-2")
+    assert config["target_domain"]["name"] == "2024-25"
+    assert config["calendar_split"] == {"test": "2014-10-10"}
+    assert (config["topk"], config["repeatable"], config["learning_rate"]) == ([3], False, 0.01)
+
+
+WAYS = {
+    "calendar_split": {"calendar_split": {"test": 0.2}},
+    "time_split": {"time_split": {"history": 0.5}},
+    "cold_start": COLD,
+    "next": {"cross_domain": {"split": "next"}},
+    "overlap": {"eval_args": {"split": {"RS": [6, 2, 2]}, "order": "RO"}},
+}
+
+
+@pytest.mark.parametrize(("earlier", "later"), list(permutations(WAYS, 2)))
+def test_a_later_layers_split_replaces_an_earlier_one(pair, earlier, later):
+    config = config_of("PopRec", pair | WAYS[later], [WAYS[earlier]])
+    assert settings_of(config).data.splitter == later

@@ -8,7 +8,6 @@ from recbole.utils.case_study import full_sort_scores, full_sort_topk
 
 from recbole_cdr_curio import register_model
 from recbole_cdr_curio.core import topk
-from recbole_cdr_curio.data.split import PHASES
 from tests.support import generate, prepare, write_pair, write_single
 
 STOCK_METRICS = [
@@ -96,10 +95,10 @@ def test_full_ranking_equals_a_plain_loop_over_each_domain(pair, model):
         assert result[f"{domain.role}_fullmrr"] == pytest.approx(np.mean(1 / np.array(ranks)))
 
 
-def test_a_constant_scorer_gets_chance(tmp_path):
-    data = write_pair(tmp_path, generate(n_users=1500).frames)
-    run = prepare("Constant", data, sampled_candidates=39).build()
-    assert run.trainer.evaluate(run.test, False)["hit@10"] == pytest.approx(10 / 40, abs=0.025)
+def test_a_constant_scorer_gets_what_popularity_gets(tmp_path):
+    frames = {name: rows[["user_id", "item_id"]] for name, rows in generate().frames.items()}
+    data = write_pair(tmp_path, frames) | {"sampled_candidates": 39}
+    assert prepare("Constant", data).fit().result() == prepare("PopRec", data).fit().result()
 
 
 def test_candidates_depend_on_the_splits_seed_alone(pair):
@@ -116,10 +115,10 @@ def test_candidates_depend_on_the_splits_seed_alone(pair):
 def test_a_test_row_meets_only_unowned_items_of_its_domain(pair):
     run = prepare("Constant", pair, sampled_candidates=15).build()
     users, items = asked_about(run, run.test).view(2, -1, 16).numpy()
-    owned = run.split.matrix(*map(run.split.part, PHASES)).toarray()
+    owned = run.split.matrix(run.split.rows).toarray()
 
     assert (owned[users, items].sum(axis=1) == 1).all()
-    assert (np.ptp(run.split.domain_index(items), axis=1) == 0).all()
+    assert (np.ptp(run.split.catalogue.domain_index(items), axis=1) == 0).all()
 
 
 @pytest.mark.parametrize("candidates", [None, 1, 20])
@@ -185,8 +184,8 @@ def test_the_graph_is_encoded_once_an_evaluation(pair, monkeypatch):
 def test_case_study_gives_the_evaluators_lists(pair, model, name):
     run = prepare(model, pair, metrics=["MRR", "AD"]).fit()
     run.result()
-    tally = run.trainer.evaluation.tallies["source" if name else "target"]
-    users, lists = (torch.cat(tally.batches[key]) for key in ("rec.users", "rec.items"))
+    ranked = run.trainer.evaluation.by_domain[run.split.catalogue.domain_named(name)]
+    users, lists = map(ranked.collected, ("rec.users", "rec.items"))
 
     top = full_sort_topk(users.tolist(), run.model, run.test, 10, domain=name)
 
@@ -200,3 +199,30 @@ def test_case_study_serves_a_user_with_no_test_rows(pair):
     assert scores.isfinite().nonzero()[:, 0].tolist() == list(
         range(run.split.domains[1].start, run.split.n_items)
     )
+
+
+def test_eval_batch_size_bounds_a_batch_and_moves_no_figure(pair):
+    usual, small = (prepare("IFMF", pair, given).fit() for given in ({}, {"eval_batch_size": 600}))
+    assert small.result() == usual.result()
+    batches = [
+        run.trainer.evaluation.by_domain[run.split.domains[1]].batches for run in (usual, small)
+    ]
+    assert [max(map(len, each["rec.users"])) for each in batches] == [140, 10]
+
+
+def test_recboles_sampled_candidates_stay_the_same_for_our_models(tmp_path):
+    data = write_single(tmp_path, generate().frames["films"])
+    run = prepare("IFMF", data, eval_args={"mode": "uni20"}).fit()
+    assert len({run.result()["ndcg@10"] for _ in range(3)}) == 1
+
+
+def test_cmf_gives_auc_and_log_loss_on_labels(tmp_path):
+    frames = generate(n_users=300, per_user=20).frames
+    for rows in frames.values():
+        is_favourite = rows.groupby("user_id").cumcount() < 10  # they come best first
+        rows["rating"] = np.where(is_favourite, 5, 1)
+    labelled = {"threshold": {"rating": 4}, "metrics": ["AUC", "LogLoss"], "epochs": 4}
+    run = prepare("CMF", write_pair(tmp_path, frames), labelled, eval_args={"mode": "labeled"})
+    result = run.fit().result()
+    assert result["auc"] > 0.6
+    assert result["logloss"] < np.log(2)

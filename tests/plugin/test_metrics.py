@@ -52,8 +52,14 @@ def test_ils_can_use_an_item_field(tiny):
     loaded = {"load_col": {"inter": ["user_id", "item_id"], "item": ["item_id", "genre"]}}
     result = prepare("PopRec", tiny, loaded, ils_field="genre").fit().result()
     assert result["target_ils@2"] == pytest.approx((0 + 1 / math.sqrt(2)) / 2, abs=1e-5)
-    with pytest.raises(ConfigError, match="Add it to load_col"):
-        prepare("PopRec", tiny, ils_field="genre").fit()
+    assert prepare("PopRec", tiny, ils_field="genre").fit().result() == result
+    with pytest.raises(ConfigError, match=r"is colour\. The \.item files have genre"):
+        prepare("PopRec", tiny, ils_field="colour").fit()
+
+
+def test_category_coverage_finds_the_field_by_itself(tiny):
+    result = prepare("PopRec", tiny, metrics=["CategoryCoverage"]).fit().result()
+    assert result["target_categorycoverage@2"] == pytest.approx(2 / 3)  # A and C; A and B
 
 
 @pytest.mark.parametrize(

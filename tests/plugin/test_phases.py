@@ -11,7 +11,7 @@ QUICK = {"steps_per_epoch": 2, "train_epochs": ["SOURCE:3", "TARGET:4", "OVERLAP
 
 def test_a_phase_ends_on_a_plateau_or_at_its_limit():
     settings = PhaseSettings(epochs=9, plateau_tolerance=0.1, plateau_patience=2)
-    progress, phases = Progress([50, 3], settings), []
+    progress, phases = Progress(("a", "b", "c"), [50, 3], settings), []
     for loss in [10, 9.5, 8, 7.9, 7.3, 100, 50, 25]:
         progress.end_epoch(loss)
         phases.append(int(progress.phase))
@@ -61,7 +61,7 @@ def test_resuming_keeps_the_phase(pair):
 
     second = prepare("EMCDR", pair, QUICK).build()
     second.trainer.resume_checkpoint(first.trainer.saved_model_file)
-    assert second.model.phase == "TARGET"
+    assert second.model.progress.name == "TARGET"
     second.trainer.fit(second.train, second.valid, verbose=False)
 
     assert second.model.progress.epochs_run.tolist() == [3, 4]
@@ -74,4 +74,7 @@ def test_a_refit_without_validation_takes_the_early_phases_lengths(pair):
     refit = prepare("EMCDR", pair, steps_per_epoch=2, epochs=1).build()
     refit.model.inherit(validated)
     refit.trainer.fit(refit.train, None, verbose=False, saved=False)
-    assert (refit.model.phase, refit.model.progress.epochs_run.tolist()) == ("OVERLAP", [3, 4])
+    assert (refit.model.progress.name, refit.model.progress.epochs_run.tolist()) == (
+        "OVERLAP",
+        [3, 4],
+    )

@@ -110,7 +110,7 @@ def test_dynamic_negatives_are_drawn_in_every_phase(pair):
     sampling = {"popularity": 1, "dynamic": 3}
     run = prepare("EMCDR", pair, neg_sampling=sampling, epochs=1, steps_per_epoch=2).fit()
     assert run.config["train_neg_sample_args"]["candidate_num"] == 3
-    assert run.model.phase == "OVERLAP"
+    assert run.model.progress.name == "OVERLAP"
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
-"""Each repair beside what it repairs, and RecBole's own models otherwise left alone."""
+"""Each repair beside what it repairs."""
 
 import json
-import subprocess
 import sys
 from pathlib import Path
 
@@ -9,51 +8,17 @@ import numpy as np
 import pytest
 import torch
 from recbole.data.dataset import dataset as stock_dataset
-from recbole.quick_start import objective_function, run_recbole
+from recbole.quick_start import objective_function
 from recbole.trainer import HyperTuning
 from recbole.utils import ensure_dir, list_to_latex
 
-import recbole_cdr_curio
 from tests.support import generate, prepare, write_single
-
-# The repairs, loaded beneath a package whose `__init__` has not run.
-REPAIRS_ALONE = """
-import json, os, sys, types
-package = sys.modules["recbole_cdr_curio"] = types.ModuleType("recbole_cdr_curio")
-package.__path__, cases = [sys.argv[1]], json.loads(sys.argv[2])
-del sys.argv[1:]
-os.environ["TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD"] = "1"
-from recbole_cdr_curio.plugin import repairs
-repairs.install()
-import psutil; psutil.cpu_percent = lambda interval: 0.0
-from recbole.quick_start import run_recbole
-json.dump([run_recbole(config_dict=case)["test_result"] for case in cases], open("out.json", "w"))
-"""
 
 
 @pytest.fixture
 def single(tmp_path):
     data = write_single(tmp_path, generate().frames["films"])
     return data | {"epochs": 2, "show_progress": False, "state": "error"}
-
-
-def test_recboles_models_give_what_they_give_with_the_repairs_alone(single):
-    timed = {"load_col": {"inter": ["user_id", "item_id", "timestamp"]}}
-    cases = [
-        {"model": "BPR"},
-        {"model": "BPR", "eval_args": {"mode": "pop20", "order": "TO"}} | timed,
-        {"model": "LightGCN", "metrics": ["MRR", "ItemCoverage", "AveragePopularity"]},
-        {"model": "EASE"},
-        {"model": "SASRec", "train_neg_sample_args": None, "MAX_ITEM_LIST_LENGTH": 4} | timed,
-        {"model": "FM", "threshold": {"rating": 4}, "load_col": {"inter": "*"}},
-    ]
-    cases = [single | case for case in cases]
-    command = [sys.executable, "-c", REPAIRS_ALONE, *recbole_cdr_curio.__path__, json.dumps(cases)]
-    subprocess.run(command, check=True, capture_output=True)
-
-    results = [run_recbole(config_dict=case)["test_result"] for case in cases]
-
-    assert results == json.loads(Path("out.json").read_text())
 
 
 def test_libraries_are_left_as_they_were_for_everyone_else():

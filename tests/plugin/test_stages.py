@@ -10,8 +10,8 @@ from recbole.utils.case_study import full_sort_scores, full_sort_topk
 
 from recbole_cdr_curio.core.errors import ConfigError
 from recbole_cdr_curio.data.layout import write_table
-from recbole_cdr_curio.plugin import calibration
-from recbole_cdr_curio.rerank.settings import DRAWS_ON
+from recbole_cdr_curio.plugin import trained
+from recbole_cdr_curio.rerank.methods import METHODS
 from tests.support import generate, prepare, write_pair, write_single
 
 SECM = {"rerank": {"method": "secm", "beta": 0.6}}
@@ -20,7 +20,7 @@ SEQUENTIAL = {
     "MAX_ITEM_LIST_LENGTH": 4,
     "load_col": {"inter": ["user_id", "item_id", "timestamp"]},
 }
-METHODS = [method for method in DRAWS_ON if method != "none"]
+RERANKERS = [method for method in METHODS if method != "none"]
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +52,7 @@ def test_reranking_takes_recboles_own_sampled_candidates(single):
     assert result["hit@1"] != result["base_hit@1"]
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", RERANKERS)
 def test_every_method_reorders_unmasked_candidates_for_cold_users(pair, method):
     block = {"method": method, "candidates": 20, "exposure": 2}
     run = prepare("IFMF", pair, rerank=block, cross_domain={"split": "cold_start"}).fit()
@@ -95,7 +95,7 @@ def test_a_checkpoint_trained_without_the_stage_can_be_reranked(single, model):
 def test_the_checkpoint_holds_the_calibration(pair, monkeypatch):
     run = prepare("IFMF", pair, rerank={"method": "adaptive"}, cross_domain={"blend": "auto"}).fit()
     expected = run.result()
-    monkeypatch.delattr(calibration, "calibrate")
+    monkeypatch.delattr(trained, "calibrate")
 
     config, model, *_, test = load_data_and_model(run.trainer.saved_model_file)
 
@@ -116,7 +116,7 @@ def test_editing_test_rows_changes_no_curve_price_or_weight(tmp_path):
             settings,
             cross_domain={"blend": "auto"},
         )
-        return run.fit().model.calibration["state"]
+        return trained.derived(run.fit().model).calibration["packed"][1]
 
     torch.testing.assert_close(state(1), state(2), rtol=0, atol=0, equal_nan=True)
 

@@ -10,9 +10,8 @@ import torch
 from recbole_cdr_curio.core.errors import DataError
 from recbole_cdr_curio.core.rows import Histories, Rows
 from recbole_cdr_curio.curiosity import similarity, tables
-from recbole_cdr_curio.rerank import Candidates, Reranker, evidence
-from recbole_cdr_curio.rerank.reranker import METHODS
-from recbole_cdr_curio.rerank.settings import DRAWS_ON
+from recbole_cdr_curio.rerank import Candidates, Reranker, statistics
+from recbole_cdr_curio.rerank.methods import METHODS
 from tests.rerank import oracle
 from tests.rerank.worlds import world
 
@@ -30,10 +29,6 @@ def ragged(batch):
 def assert_sound(order, batch):
     assert (order.sort(1).values == torch.arange(order.shape[1])).all()
     assert (batch.scores.gather(1, order).isfinite() == batch.scores.isfinite()).all()
-
-
-def test_the_settings_know_every_method():
-    assert set(DRAWS_ON) == set(METHODS)
 
 
 @every_method
@@ -66,8 +61,8 @@ def test_a_restored_reranker_gives_the_same_orders_without_fitting(monkeypatch, 
     torch.save(original.state(), saved)
     state = torch.load(io.BytesIO(saved.getvalue()), weights_only=True)
     assert len({tensor.untyped_storage().data_ptr() for tensor in state.values()}) == len(state)
-    monkeypatch.delattr(evidence, "fit_similarity")
-    monkeypatch.delattr(evidence.PeerSearch, "of_everyone")
+    monkeypatch.delattr(statistics, "fit_similarity")
+    monkeypatch.delattr(statistics.PeerSearch, "of_everyone")
     data = WORLD.train, WORLD.n_users, WORLD.n_items, WORLD.domains
     restored = Reranker.restore(original.settings, state, *data)
     assert (restored.order(batch, 5) == original.order(batch, 5)).all()
@@ -89,7 +84,12 @@ AWKWARD = {
 
 @pytest.mark.parametrize(
     ("method", "case"),
-    [(m, c) for m in METHODS for c in AWKWARD if c != "no ratings" or "ratings" not in DRAWS_ON[m]],
+    [
+        (m, c)
+        for m in METHODS
+        for c in AWKWARD
+        if c != "no ratings" or "ratings" not in METHODS[m].draws_on
+    ],
 )
 def test_awkward_data_gives_sound_lists_and_stimuli(method, case):
     reranker, batch = AWKWARD[case].calibrated(method), AWKWARD[case].candidates()

@@ -6,7 +6,8 @@ from functools import cache
 import numpy as np
 import torch
 
-from recbole_cdr_curio.core.rows import Domain, Histories, Rows
+from recbole_cdr_curio.core.catalogue import Domain
+from recbole_cdr_curio.core.rows import Histories, Rows
 from recbole_cdr_curio.rerank import Candidates, Reranker, RerankSettings, Validation
 
 
@@ -63,9 +64,9 @@ def world(n_users=60, n_items=80, seed=0, split_at=None):
             rows.append((user, ring[pick], rng.integers(1, 6), step, step >= length - 4))
     user, item, rating, time, held = rng.permutation(np.array(rows)).T.copy()
     table = Rows(user, item, rating.astype(float), time.astype(float))
-    domains = (Domain("target", "films", split_at or 1, n_items),)
+    domains = (Domain("films", 0, split_at or 1, n_items),)
     if split_at:
-        domains = (Domain("source", "books", 1, split_at), *domains)
+        domains = (Domain("books", 0, 1, split_at), *domains)
     return World(table[held == 0], table[held == 1], n_users, n_items, domains)
 
 

@@ -1,9 +1,11 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from recbole_cdr_curio import Recommender
 from recbole_cdr_curio.cli.main import main
+from recbole_cdr_curio.serving.explaining import particular_causes
 from tests.serving.exports import as_history, exported
 from tests.support import generate
 
@@ -39,7 +41,9 @@ def test_a_contribution_is_what_the_list_loses_without_the_item(bridge):
     assert reasons.contributions["item"].tolist() == best
     shares = [losses[item].mean() for item in best]
     assert reasons.contributions["share"].tolist() == pytest.approx(shares, abs=1e-5)
-    assert reasons.table["because"][0] == max(losses, key=lambda item: losses[item].iloc[0])
+    named = reasons.table[reasons.table["because"] != ""]
+    assert len(named)
+    assert all(losses[row.because][row.item] >= 0.1 for row in named.itertuples())
 
 
 def test_the_command_draws_and_prints(bridge, capsys):
@@ -54,3 +58,9 @@ def test_the_command_draws_and_prints(bridge, capsys):
     errors = capsys.readouterr().err
     assert '"nobody" is not in the export' in errors
     assert "must end in .png" in errors
+
+
+def test_a_history_item_is_named_only_where_it_is_particular_to_the_listed_one():
+    shares = np.array([[0.03, 0.2, 0.2, 0.2], [0.02, 0.01, 0.15, 0.01], [0.0, 0.0, 0.0, 0.6]])
+    names = np.array(["everywhere", "here", "there"])
+    assert particular_causes(shares, names).tolist() == ["", "", "here", "there"]

@@ -6,13 +6,16 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+import yaml
 
 from recbole_cdr_curio import Recommender, register_model
 from recbole_cdr_curio.cli.main import main
 from recbole_cdr_curio.core.errors import ConfigError, DataError
 from recbole_cdr_curio.model.poprec import PopRec
 from recbole_cdr_curio.plugin import registry
+from recbole_cdr_curio.plugin.trained import derived
 from recbole_cdr_curio.serving import export, folder
+from recbole_cdr_curio.serving.served import Served
 from tests.serving.exports import COLUMNS, as_history, contents, exported, read_lists
 from tests.support import generate, prepare, write_pair, write_single
 
@@ -89,12 +92,12 @@ def test_a_refit_takes_the_best_epoch_and_trains_on_every_row(pair, monkeypatch)
 
 def test_a_refit_keeps_what_validation_chose(pair):
     run, _ = exported("GraphBridge", pair, rerank={"method": "adaptive"})
-    tensors, before = folder.read(Path("export")).tensors, run.model.stages.state()
+    served, before = Served.of(folder.read(Path("export"))), derived(run.model).staged[0]
 
-    assert torch.equal(tensors["model.filter.chosen"], run.model.filter.chosen)
+    assert torch.equal(served.scorer.chosen, run.model.chosen)
     for name, same in {"weights": True, "exposure": True, "shares": False}.items():
-        key = f"rerank.tuning.target.{name}"
-        assert torch.equal(tensors[f"stages.{key}"], before[key]) == same
+        key = f"tuning.target.{name}"
+        assert torch.equal(served.stages.rerank_state[key], before.rerank_state[key]) == same
 
 
 @pytest.mark.parametrize("as_evaluated", [False, True])
@@ -106,7 +109,7 @@ def test_a_source_that_was_not_evaluated_has_prices(pair, as_evaluated):
 
     stored = folder.read(Path("export"))
     source = stored.settings["domains"][0]
-    shares = stored.tensors["stages.rerank.tuning.source.shares"]
+    shares = Served.of(stored).stages.rerank_state["tuning.source.shares"]
     assert shares[source["start"] : source["stop"]].sum() > 0 == shares[source["stop"] :].sum()
 
 
@@ -158,6 +161,9 @@ def test_a_model_that_keeps_more_than_its_state_dict_is_refused(pair, own_models
             super().__init__(config, dataset)
             self.size = len(dataset.inter_feat)
 
+        def score(self, query):
+            return self.size * super().score(query)
+
     register_model(Own)
     with pytest.raises(ConfigError, match=r"Own cannot be exported.*inter_feat"):
         exported("Own", pair)
@@ -201,3 +207,69 @@ def test_only_an_export_is_replaced_and_never_by_halves(tmp_path, bridge, monkey
 
     export(checkpoint, "old")
     assert Recommender.load("old").recommend()["user"].nunique() == 50
+
+
+def killed(model, data):
+    def interrupt(epoch, score):
+        raise KeyboardInterrupt
+
+    run = prepare(model, data, epochs=5).build()
+    with pytest.raises(KeyboardInterrupt):
+        run.trainer.fit(run.train, run.valid, callback_fn=interrupt)
+    return run
+
+
+@pytest.mark.parametrize("model", ["CMF", "BPR"])
+def test_only_a_finished_run_is_exported(pair, model):
+    good, _ = exported("PopRec", pair)
+    before, run = contents("export"), killed(model, pair)
+
+    with pytest.raises(
+        DataError, match=f"did not finish.*{Path(good.trainer.saved_model_file).name}"
+    ):
+        export("saved", "export")
+    with pytest.raises(DataError, match="did not finish"):
+        export(run.trainer.saved_model_file, "export")
+    assert contents("export") == before
+
+    run.trainer.resume_checkpoint(run.trainer.saved_model_file)
+    run.trainer.fit(run.train, run.valid)
+    assert model in export("saved", "export")
+
+
+def test_runs_on_several_data_sets_are_listed_and_none_is_taken(pair, tmp_path):
+    for data in (pair, write_single(tmp_path, FRAMES["films"])):
+        prepare("PopRec", data).fit()
+    with pytest.raises(DataError, match=r'several data sets.*on "single".*on "pair"'):
+        export("saved", "export")
+
+
+def test_export_works_from_another_folder_and_leaves_nothing_there(tmp_path, monkeypatch):
+    write_pair(Path("dataset"), FRAMES)
+    prepare("CMF", dataset="pair", data_path="dataset").fit()
+    Path("elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+
+    assert main(["export", str(tmp_path / "saved"), "--out", str(tmp_path / "export")]) == 0
+    assert not list(Path().iterdir())
+
+
+def test_a_users_class_works_in_every_command_but_only_where_it_is_named(pair, capsys, monkeypatch):
+    Path("mine.py").write_text(
+        "from recbole_cdr_curio.model.poprec import PopRec\n"
+        "open('imported', 'a').close()\n"
+        "class Rarest(PopRec):\n"
+        "    def score(self, query):\n"
+        "        return -super().score(query)\n"
+    )
+    Path("best.yaml").write_text(yaml.safe_dump(pair | {"model": "mine.py:Rarest"}))
+    assert main(["run", "--config_files", "best.yaml"]) == 0
+
+    for words in (["export", "saved", "--out", "e"], ["recommend", "e", "--out", "lists.csv"]):
+        monkeypatch.delitem(registry.MODELS, "Rarest")
+        Path("imported").unlink(missing_ok=True)
+        assert main(words) == 1
+        assert "--model FILE.py:Rarest" in capsys.readouterr().err
+        assert not Path("imported").exists()
+        assert main([*words, "--model", "mine.py:Rarest"]) == 0
+    assert read_lists("lists.csv")["score"].max() < 0

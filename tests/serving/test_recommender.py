@@ -8,7 +8,7 @@ import torch
 from recbole_cdr_curio import Recommender
 from recbole_cdr_curio.cli.main import main
 from recbole_cdr_curio.core.errors import CurioError, DataError
-from recbole_cdr_curio.serving import ranking
+from recbole_cdr_curio.serving import tables
 from tests.serving.exports import COLUMNS, as_history, exported, items_by_user, read_lists
 from tests.support import generate, write_pair
 
@@ -65,8 +65,8 @@ def test_bad_requests_are_refused(recommender, arguments, message):
 @pytest.mark.parametrize("name", ["lists.csv", "lists.parquet"])
 def test_streamed_lists_equal_those_in_memory(recommender, name, monkeypatch):
     expected = recommender.recommend()
-    monkeypatch.setattr(ranking, "ROWS_PER_TABLE", 70)
-    monkeypatch.setattr(ranking, "lines_per_batch", lambda width: 3)
+    monkeypatch.setattr(tables, "ROWS_PER_TABLE", 70)
+    monkeypatch.setattr(tables, "lines_per_batch", lambda width: 3)
     read = read_lists if name.endswith("csv") else pd.read_parquet
 
     assert recommender.write(name) == {"model": 160}
@@ -77,13 +77,13 @@ def test_streamed_lists_equal_those_in_memory(recommender, name, monkeypatch):
 
 
 def test_a_failure_leaves_the_earlier_lists(recommender, monkeypatch):
-    def tables(_):
+    def interrupted(_):
         yield first
         raise KeyboardInterrupt
 
     first = recommender.recommend("u1")
     Path("lists.csv").write_text("earlier")
-    monkeypatch.setattr(ranking.Ranking, "tables", tables)
+    monkeypatch.setattr(tables.Request, "tables", interrupted)
     with pytest.raises(KeyboardInterrupt):
         recommender.write("lists.csv")
     assert [path.read_text() for path in Path().iterdir()] == ["earlier"]
@@ -207,6 +207,7 @@ def test_an_id_in_both_domains_needs_its_domain(tmp_path):
 def test_a_history_that_leads_nowhere_gets_popular_items(tmp_path):
     hermit = pd.DataFrame([["hermit", "diary", 5, 1]], columns=FRAMES["books"].columns)
     frames = FRAMES | {"books": pd.concat([FRAMES["books"], hermit])}
+    frames = {name: rows.drop(columns="timestamp") for name, rows in frames.items()}
     _, recommender = exported("GraphBridge", write_pair(tmp_path, frames))
 
     lists = recommender.recommend("hermit")

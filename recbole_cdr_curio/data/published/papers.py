@@ -9,8 +9,8 @@ import pandas as pd
 
 from recbole_cdr_curio.core.errors import DataError
 from recbole_cdr_curio.core.settings import defaults
+from recbole_cdr_curio.core.split import PHASES
 from recbole_cdr_curio.data.layout import DOMAIN_BLOCKS, write_settings, write_table
-from recbole_cdr_curio.data.split import PHASES
 
 Split = dict[str, pd.DataFrame]  # one domain's rows, by part
 

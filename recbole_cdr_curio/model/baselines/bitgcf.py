@@ -13,18 +13,19 @@ import torch
 from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor
 
-from recbole_cdr_curio.core.rows import Domain
+from recbole_cdr_curio.core.catalogue import Domain
 from recbole_cdr_curio.core.settings import DropRate, Share
 from recbole_cdr_curio.graph import noise
-from recbole_cdr_curio.graph.bipartite import Side
+from recbole_cdr_curio.graph.bipartite import NormalisedAdjacency
+from recbole_cdr_curio.model.base import Vectors
 from recbole_cdr_curio.model.baselines.base import (
+    Baseline,
     BaselineSettings,
     Batch,
-    DotProductBaseline,
     Encoded,
     l2,
 )
-from recbole_cdr_curio.model.parts.pairwise import HiddenShare, Latents
+from recbole_cdr_curio.model.parts.sampled import HiddenShare, Latents
 
 
 class BiTGCFSettings(BaselineSettings):
@@ -38,7 +39,7 @@ class BiTGCFSettings(BaselineSettings):
     reg_weight: NonNegativeFloat
 
 
-class BiTGCF(DotProductBaseline):
+class BiTGCF(Baseline):
     settings_class = BiTGCFSettings
     settings: BiTGCFSettings
 
@@ -53,7 +54,9 @@ class BiTGCF(DotProductBaseline):
             for d in self.graphs
         }
 
-    def propagate(self, d: Domain, side: Side, u: Tensor, v: Tensor) -> tuple[Tensor, Tensor]:
+    def propagate(
+        self, d: Domain, side: NormalisedAdjacency, u: Tensor, v: Tensor
+    ) -> tuple[Tensor, Tensor]:
         # `side` takes means, and D_u^-½ A D_v^-½ = D_u^½ (D_u⁻¹ A) D_v^-½.
         graph = self.graphs[d]
         root_u, root_v = graph.user_degree.sqrt()[:, None], graph.item_degree.sqrt()[:, None]
@@ -73,8 +76,8 @@ class BiTGCF(DotProductBaseline):
             d: graph.hiding(batch[d].users, batch[d].items, share) if batch else graph.user_side
             for d, graph in graphs.items()
         }
-        users = [{d: self.users[d.role].weight for d in graphs}]
-        items = [{d: self.items[d.role].weight for d in graphs}]
+        users = [{d: self.users[d.key].weight for d in graphs}]
+        items = [{d: self.items[d.key].weight for d in graphs}]
         for _ in range(self.settings.n_layers):
             layer = {d: self.propagate(d, sides[d], users[-1][d], items[-1][d]) for d in graphs}
             users.append(self.transfer({d: u for d, (u, _) in layer.items()}))
@@ -87,7 +90,7 @@ class BiTGCF(DotProductBaseline):
             for d, graph in graphs.items()
         }
 
-    def embed(self) -> dict[Domain, tuple[Tensor, Tensor]]:
+    def embed(self) -> Vectors:
         """A user with no row in a domain takes their vector from the other."""
         own, embedded = super().embed(), {}
         for d, (users, items) in own.items():
@@ -96,7 +99,7 @@ class BiTGCF(DotProductBaseline):
         return embedded
 
     def penalties(self, batch: Batch) -> dict[str, Tensor]:
-        norms = [l2(self.users[d.role], self.items[d.role], rows) for d, rows in batch.items()]
+        norms = [l2(self.users[d.key], self.items[d.key], rows) for d, rows in batch.items()]
         return {"l2": self.settings.reg_weight * torch.stack(norms).sum()}
 
     def _connect(self, layers: list[Tensor]) -> Tensor:

@@ -11,9 +11,9 @@ from torch import Tensor
 
 from recbole_cdr_curio.core.settings import Share
 from recbole_cdr_curio.model.baselines.base import (
+    Baseline,
     BaselineSettings,
     Batch,
-    DotProductBaseline,
     Encoded,
     l2,
 )
@@ -27,7 +27,7 @@ FIELDS: dict[str, Any] = {
 }
 
 
-class CMF(DotProductBaseline):
+class CMF(Baseline):
     settings_class = create_model("CMFSettings", __base__=BaselineSettings, **FIELDS)
 
     def build(self) -> None:
@@ -35,7 +35,7 @@ class CMF(DotProductBaseline):
         self.items = self.per_domain(lambda d: self.table(self.graphs[d].items))
 
     def encode(self, batch: Batch | None) -> Encoded:
-        return {d: (self.users(), self.items[d.role]()) for d in self.graphs}
+        return {d: (self.users(), self.items[d.key]()) for d in self.graphs}
 
     def loss_terms(self, batch: Interaction) -> dict[str, Tensor]:
         shares = (self.settings.alpha, 1 - self.settings.alpha)
@@ -44,7 +44,7 @@ class CMF(DotProductBaseline):
         for (d, rows), share, decay in zip(
             self.triples(batch).items(), shares, decays, strict=True
         ):
-            items = self.items[d.role]
-            terms[d.role] = share * self.fit_loss(d, self.users(), items(), rows)
-            terms[f"{d.role}_l2"] = share * decay * l2(self.users, items, rows)
+            items = self.items[d.key]
+            terms[d.label] = share * self.fit_loss(d, self.users(), items(), rows)
+            terms[f"{d.label}_l2"] = share * decay * l2(self.users, items, rows)
         return terms

@@ -12,14 +12,15 @@ import torch
 from pydantic import NonNegativeFloat
 from torch import Tensor, nn
 
-from recbole_cdr_curio.core.rows import Domain
+from recbole_cdr_curio.core.catalogue import Domain
 from recbole_cdr_curio.model.baselines.base import Batch, Encoded, l2
 from recbole_cdr_curio.model.baselines.perceptron import (
     Perceptron,
     PerceptronBaseline,
     PerceptronSettings,
 )
-from recbole_cdr_curio.model.parts.pairwise import Latents
+from recbole_cdr_curio.model.parts.sampled import Latents
+from recbole_cdr_curio.pipeline.scorers.perceptron import Layers
 
 
 class CoNetSettings(PerceptronSettings):
@@ -41,12 +42,12 @@ class CoNet(PerceptronBaseline):
 
     def encode(self, batch: Batch | None) -> Encoded:
         users = self.dropped(self.users.weight)
-        items = {d: self.dropped(self.items[d.role].weight) for d in self.graphs}
+        items = {d: self.dropped(self.items[d.key].weight) for d in self.graphs}
         cross_user, cross_item = self.cross[0].chunk(2, dim=1)
         encoded = {}
         for domain, graph in self.graphs.items():
             other = self.other(domain)
-            own, partner = self.towers[domain.role], self.towers[other.role]
+            own, partner = self.towers[domain.key], self.towers[other.key]
             taste = self._mean_item(other, items[other])
             shared = users @ cross_user.T
             of_users = [
@@ -60,21 +61,20 @@ class CoNet(PerceptronBaseline):
             )
         return encoded
 
-    def head(self, domain: Domain, hidden: Tensor) -> Tensor:
-        """`hidden` holds this domain's tower, then the other's."""
-        own, partner = self.towers[domain.role], self.towers[self.other(domain).role]
-        for mine, theirs, cross in zip(
-            own.layers, partner.layers, list(self.cross)[1:], strict=True
-        ):
+    def head(self, domain: Domain) -> Layers:
+        """Each layer holds this domain's tower, then the other's."""
+        own, partner = self.towers[domain.key], self.towers[self.other(domain).key]
+        layers, crosses = [], list(self.cross)[1:]
+        for mine, theirs, cross in zip(own.layers, partner.layers, crosses, strict=True):
             top = torch.cat([mine.weight, cross], dim=1)
             bottom = torch.cat([cross, theirs.weight], dim=1)
-            bias = torch.cat([mine.bias, theirs.bias])
-            hidden = nn.functional.linear(hidden, torch.cat([top, bottom]), bias).relu()
-        return own.output(hidden.chunk(2, dim=-1)[0])[..., 0]
+            layers.append((torch.cat([top, bottom]), torch.cat([mine.bias, theirs.bias])))
+        output = nn.functional.pad(own.output.weight, (0, own.output.in_features))
+        return [*layers, (output, own.output.bias)]
 
     def penalties(self, batch: Batch) -> dict[str, Tensor]:
         sparsity = torch.stack([cross.abs().mean() for cross in self.cross]).sum()
-        norms = [l2(self.users, self.items[d.role], rows) for d, rows in batch.items()]
+        norms = [l2(self.users, self.items[d.key], rows) for d, rows in batch.items()]
         return {
             "sparsity": self.settings.reg_weight * sparsity,
             "l2": self.settings.embedding_reg_weight * torch.stack(norms).sum(),

@@ -12,7 +12,7 @@ import torch
 from pydantic import NonNegativeFloat
 from torch import Tensor, nn
 
-from recbole_cdr_curio.core.rows import Domain
+from recbole_cdr_curio.core.catalogue import Domain
 from recbole_cdr_curio.core.settings import Share
 from recbole_cdr_curio.model.baselines.base import Batch, Encoded, l2
 from recbole_cdr_curio.model.baselines.perceptron import (
@@ -20,7 +20,8 @@ from recbole_cdr_curio.model.baselines.perceptron import (
     PerceptronBaseline,
     PerceptronSettings,
 )
-from recbole_cdr_curio.model.parts.pairwise import Latents, mean_of
+from recbole_cdr_curio.model.parts.sampled import Latents, mean_of
+from recbole_cdr_curio.pipeline.scorers.perceptron import Layers
 
 
 class DDTCDRSettings(PerceptronSettings):
@@ -49,25 +50,28 @@ class DDTCDR(PerceptronBaseline):
     def encode(self, batch: Batch | None) -> Encoded:
         maps, encoded = self.maps_out_of(), {}
         for domain, graph in self.graphs.items():
-            own, dual = self.scorers[domain.role], self.scorers[self.other(domain).role]
-            users = self.users[domain.role]() if batch else self._with_cold_users(domain, maps)
-            u, v = self.dropped(users.table), self.dropped(self.items[domain.role].weight)
+            own, dual = self.scorers[domain.key], self.scorers[self.other(domain).key]
+            users = self.users[domain.key]() if batch else self._with_cold_users(domain, maps)
+            u, v = self.dropped(users.table), self.dropped(self.items[domain.key].weight)
             of_users = torch.cat([own.of_user(u), dual.of_user(u @ maps[domain].T)], dim=1)
             of_items = torch.cat([own.of_item(v), dual.of_item(v)], dim=1)
             encoded[domain] = Latents(users.nodes, of_users), Latents(graph.items, of_items)
         return encoded
 
-    def head(self, domain: Domain, hidden: Tensor) -> Tensor:
-        own, dual = self.scorers[domain.role], self.scorers[self.other(domain).role]
-        for_own, for_dual = hidden.chunk(2, dim=-1)
-        return own(for_own).lerp(dual(for_dual), self.settings.alpha)
+    def head(self, domain: Domain) -> Layers:
+        """Both scorers side by side, mixed by α in the last layer."""
+        own, dual = self.scorers[domain.key], self.scorers[self.other(domain).key]
+        *hidden, last = zip(own.later_layers(), dual.later_layers(), strict=True)
+        layers = [(torch.block_diag(w, v), torch.cat([b, c])) for (w, b), (v, c) in hidden]
+        ((w, b), (v, c)), alpha = last, self.settings.alpha
+        return [*layers, (torch.cat([(1 - alpha) * w, alpha * v], dim=1), b.lerp(c, alpha))]
 
     def penalties(self, batch: Batch) -> dict[str, Tensor]:
         source, target = self.split.domains
         ids = self.overlapping.among(torch.cat([rows.users for rows in batch.values()])).ids
-        mapped = self.users[source.role]()[ids] @ self.maps_out_of()[source].T
-        distances = (mapped - self.users[target.role]()[ids]).square().sum(dim=1)
-        norms = [l2(self.users[d.role], self.items[d.role], rows) for d, rows in batch.items()]
+        mapped = self.users[source.key]()[ids] @ self.maps_out_of()[source].T
+        distances = (mapped - self.users[target.key]()[ids]).square().sum(dim=1)
+        norms = [l2(self.users[d.key], self.items[d.key], rows) for d, rows in batch.items()]
         return {
             "alignment": self.settings.alignment_weight * mean_of(distances),
             "l2": self.settings.reg_weight * torch.stack(norms).sum(),
@@ -75,7 +79,7 @@ class DDTCDR(PerceptronBaseline):
 
     def _with_cold_users(self, domain: Domain, maps: dict[Domain, Tensor]) -> Latents:
         """A user with no row in `domain` has their other vector, mapped."""
-        own, other = self.users[domain.role](), self.other(domain)
-        mapped = self.users[other.role]().spread() @ maps[other].T
+        own, other = self.users[domain.key](), self.other(domain)
+        mapped = self.users[other.key]().spread() @ maps[other].T
         vectors = mapped.index_copy(0, own.nodes.ids, own.table.to(mapped.dtype))
         return Latents(self.known, vectors[self.known.ids])

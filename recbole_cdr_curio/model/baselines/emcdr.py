@@ -5,19 +5,21 @@ OVERLAP          with the factors fixed:            Σ_d |f_d(u_other) - u_d|²
 """
 
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import torch
 from pydantic import NonNegativeFloat, PositiveInt, model_validator
 from recbole.data.interaction import Interaction
 from torch import Tensor, nn
 
-from recbole_cdr_curio.core.rows import Domain
+from recbole_cdr_curio.core.catalogue import Domain
 from recbole_cdr_curio.core.settings import Share
-from recbole_cdr_curio.model.baselines.base import BaselineSettings, DotProductBaseline, l2
-from recbole_cdr_curio.model.parts.pairwise import mean_of
-from recbole_cdr_curio.model.parts.phases import PhasedModel, PhaseSettings, Progress
+from recbole_cdr_curio.model.base import Vectors
+from recbole_cdr_curio.model.baselines.base import Baseline, BaselineSettings, l2
+from recbole_cdr_curio.model.parts.phases import PhaseSettings, Progress
+from recbole_cdr_curio.model.parts.sampled import mean_of
 
+PHASE_NAMES = ("SOURCE", "TARGET", "OVERLAP")
 LOSS_OF_FACTOR_MODEL = {"MF": "MSE", "BPR": "BPR"}
 
 
@@ -39,10 +41,9 @@ class EMCDRSettings(BaselineSettings, PhaseSettings):
         return values | {"loss_type": loss} if loss else values
 
 
-class EMCDR(PhasedModel, DotProductBaseline):
+class EMCDR(Baseline):
     settings_class = EMCDRSettings
     settings: EMCDRSettings
-    phase_names = ("SOURCE", "TARGET", "OVERLAP")
 
     def build(self) -> None:
         settings, graphs = self.settings, self.graphs
@@ -52,36 +53,41 @@ class EMCDR(PhasedModel, DotProductBaseline):
         self.maps_into = self.per_domain(lambda d: self._mapping(size[self.other(d)], size[d]))
         self.overlapping = self.overlap()
         limits = [settings.source_epochs, settings.target_epochs]
-        self.progress = Progress([limit or settings.epochs for limit in limits], settings)
+        self.progress = Progress(
+            PHASE_NAMES, [limit or settings.epochs for limit in limits], settings
+        )
+
+    def inherit(self, validated: Self) -> None:
+        self.progress.limits = validated.progress.epochs_run.tolist()
 
     def loss_terms(self, batch: Interaction) -> dict[str, Tensor]:
-        if self.phase == "OVERLAP":
+        if self.progress.name == "OVERLAP":
             ids = self.overlapping.among(batch[self.USER_ID]).ids
             return {f"into_{d.role}": self._mapping_loss(d, ids) for d in self.graphs}
-        domain = self.split.domains[self.phase_names.index(self.phase)]
-        users, items = self.users[domain.role], self.items[domain.role]
+        domain = self.split.domains[int(self.progress.phase)]
+        users, items = self.users[domain.key], self.items[domain.key]
         rows = self.triples(batch)[domain]
         return {
-            domain.role: self.fit_loss(domain, users(), items(), rows),
+            domain.label: self.fit_loss(domain, users(), items(), rows),
             "l2": self.settings.reg_weight * l2(users, items, rows),
         }
 
-    def embed(self) -> dict[Domain, tuple[Tensor, Tensor]]:
-        return {d: (self._users(d), self.items[d.role]().spread()[d.items]) for d in self.graphs}
+    def embed(self) -> Vectors:
+        return {d: (self._users(d), self.items[d.key]().spread()[d.items]) for d in self.graphs}
 
     def _users(self, domain: Domain) -> Tensor:
         """A cold user has the mapped vector; a user of both domains, a mix with their own."""
-        own, visitors = self.users[domain.role](), self.users[self.other(domain).role]()
-        if self.phase != "OVERLAP":
+        own, visitors = self.users[domain.key](), self.users[self.other(domain).key]()
+        if self.progress.name != "OVERLAP":
             return own.spread()
-        mapped = visitors.nodes.spread(self.maps_into[domain.role](visitors.table))
+        mapped = visitors.nodes.spread(self.maps_into[domain.key](visitors.table))
         both = (self.overlapping.place >= 0)[:, None]
         mix = own.spread().lerp(mapped, self.settings.mapped_share)
         return torch.where(both, mix, own.spread() + mapped)
 
     def _mapping_loss(self, domain: Domain, ids: Tensor) -> Tensor:
-        there, here = (self.users[d.role]()[ids].detach() for d in (self.other(domain), domain))
-        return mean_of((self.maps_into[domain.role](there) - here).square().sum(dim=1))
+        there, here = (self.users[d.key]()[ids].detach() for d in (self.other(domain), domain))
+        return mean_of((self.maps_into[domain.key](there) - here).square().sum(dim=1))
 
     def _mapping(self, size_in: int, size_out: int) -> nn.Module:
         if self.settings.mapping_function == "linear":

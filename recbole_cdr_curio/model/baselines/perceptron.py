@@ -1,6 +1,5 @@
 """Baselines that score a user and an item with a multi-layer perceptron."""
 
-from collections.abc import Callable
 from itertools import pairwise
 from typing import Annotated, Any
 
@@ -8,14 +7,16 @@ import torch
 from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 
-from recbole_cdr_curio.core.rows import Domain
+from recbole_cdr_curio.core.catalogue import Domain
 from recbole_cdr_curio.core.settings import DropRate
 from recbole_cdr_curio.graph import noise
 from recbole_cdr_curio.model.baselines.base import Baseline, BaselineSettings, Table
 from recbole_cdr_curio.model.parts.softmax import SMALLEST_LOGIT, in_groups
-from recbole_cdr_curio.model.scoring import Query
-
-VALUES_PER_BLOCK = 2**18  # hidden values held at once: they stay in the processor's cache
+from recbole_cdr_curio.pipeline.scorers.perceptron import (
+    Layers,
+    PerceptronScorer,
+    perceptron_scores,
+)
 
 
 class PerceptronSettings(BaselineSettings):
@@ -48,18 +49,15 @@ class Perceptron(nn.Module):
             layer.weight.copy_(torch.arange(n_in) % n_out == torch.arange(n_out)[:, None] % n_in)
         self.output.weight.fill_(-1)
 
-    def forward(self, hidden: Tensor) -> Tensor:
-        """The score, from the first layer's activations."""
-        for layer in self.layers:
-            hidden = layer(hidden).relu()
-        return self.output(hidden)[..., 0]
+    def later_layers(self) -> Layers:
+        return [(layer.weight, layer.bias) for layer in (*self.layers, self.output)]
 
 
 class PerceptronBaseline(Baseline):
     """Its `encode` gives each user's and each item's part of the first hidden layer."""
 
-    def head(self, domain: Domain, hidden: Tensor) -> Tensor:
-        """The score, from the first layer's activations."""
+    def head(self, domain: Domain) -> Layers:
+        """The layers after the first."""
         raise NotImplementedError
 
     def parameter_groups(self) -> list[dict[str, Any]]:
@@ -72,7 +70,7 @@ class PerceptronBaseline(Baseline):
         return noise.dropout(vectors, self.settings.dropout) if self.training else vectors
 
     def pair_scores(self, domain: Domain, users: Tensor, items: Tensor) -> Tensor:
-        return self.head(domain, (users + items).relu_())
+        return perceptron_scores(self.head(domain), users, items)
 
     def rivals(self, domain: Domain, users: Tensor, negatives: Tensor, bias: Tensor) -> Tensor:
         n_rows = len(users)
@@ -81,32 +79,8 @@ class PerceptronBaseline(Baseline):
         floor = logits.detach().amax(dim=2, keepdim=True) + SMALLEST_LOGIT
         return logits.clamp(min=floor).logsumexp(dim=2).view(-1)[:n_rows]
 
-    def score(self, query: Query) -> Tensor:
-        _, parts, offsets = self._parts(query.domain)
-        return self._in_blocks(query, len(parts), lambda lines: parts).add_(offsets)
-
-    def score_candidates(self, query: Query, items: Tensor) -> Tensor:
-        _, parts, offsets = self._parts(query.domain)
-        places = items - query.domain.start
-        scores = self._in_blocks(
-            query, items.shape[1], lambda at: torch.embedding(parts, places[at])
-        )
-        return scores.add_(offsets[places])
-
-    def _in_blocks(self, query: Query, n_items: int, items_of: Callable[[slice], Tensor]) -> Tensor:
-        table = self._parts(query.domain)[0]
-        users = table[torch.from_numpy(query.users).to(table.device), None]
-        scores = users.new_empty(len(users), n_items)
-        step = max(1, VALUES_PER_BLOCK // (n_items * table.shape[1]))
-        with self.scoring():
-            for start in range(0, len(users), step):
-                lines = slice(start, start + step)
-                scores[lines] = self.pair_scores(query.domain, users[lines], items_of(lines))
-        return scores
-
-    def _parts(self, domain: Domain) -> tuple[Tensor, Tensor, Tensor]:
-        if domain not in self.cache:
-            with self.scoring():
-                for d, (users, items) in self.encode(None).items():
-                    self.cache[d] = users.spread(), items.spread()[d.items], self.item_offsets(d)
-        return self.cache[domain]
+    def freeze(self) -> PerceptronScorer:
+        domains = self.split.domains
+        users, items = zip(*self.embed().values(), strict=True)
+        layers = tuple(tuple((w.clone(), b.clone()) for w, b in self.head(d)) for d in domains)
+        return PerceptronScorer(users, items, tuple(map(self.item_bias, domains)), layers)

@@ -10,15 +10,16 @@ import torch.nn.functional as F
 from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 
-from recbole_cdr_curio.core.rows import Domain
-from recbole_cdr_curio.graph.bipartite import BipartiteGraph, Side
+from recbole_cdr_curio.core.catalogue import Domain
+from recbole_cdr_curio.graph.bipartite import BipartiteGraph, NormalisedAdjacency
 from recbole_cdr_curio.model.baselines.base import Batch, Encoded, l2
 from recbole_cdr_curio.model.baselines.perceptron import (
     Perceptron,
     PerceptronBaseline,
     PerceptronSettings,
 )
-from recbole_cdr_curio.model.parts.pairwise import HiddenShare, Latents
+from recbole_cdr_curio.model.parts.sampled import HiddenShare, Latents
+from recbole_cdr_curio.pipeline.scorers.perceptron import Layers
 
 LEAKY_SLOPE = 0.2  # as in the authors' code
 
@@ -35,7 +36,7 @@ class PPGN(PerceptronBaseline):
 
     def build(self) -> None:
         size, depth = self.settings.embedding_size, self.settings.n_layers
-        both = Domain("both", "both", 1, self.n_items)
+        both = Domain("both", 0, 1, self.n_items)
         self.joined = BipartiteGraph(self.split.train_matrix, both, self.device)
         self.users, self.items = self.table(self.joined.users), self.table(self.joined.items)
         self.convolutions = nn.ModuleList(nn.Linear(size, size) for _ in range(depth))
@@ -54,7 +55,7 @@ class PPGN(PerceptronBaseline):
             head.of_user.weight.copy_(projection.repeat(1, depth + 1))
             head.of_item.weight.copy_(-head.of_user.weight)
 
-    def propagate(self, side: Side) -> tuple[Tensor, Tensor]:
+    def propagate(self, side: NormalisedAdjacency) -> tuple[Tensor, Tensor]:
         """The users' layers side by side, and the items'."""
         graph, users, items = self.joined, [self.users().table], [self.items().table]
         for convolution in self.convolutions:
@@ -71,21 +72,21 @@ class PPGN(PerceptronBaseline):
         users, items = map(self.dropped, self.propagate(self._side(batch)))
         encoded = {}
         for domain, graph in self.graphs.items():
-            head, own = self.heads[domain.role], Latents(self.joined.items, items)[graph.items.ids]
+            head, own = self.heads[domain.key], Latents(self.joined.items, items)[graph.items.ids]
             encoded[domain] = (
                 Latents(self.joined.users, head.of_user(users)),
                 Latents(graph.items, head.of_item(own)),
             )
         return encoded
 
-    def head(self, domain: Domain, hidden: Tensor) -> Tensor:
-        return self.heads[domain.role](hidden)
+    def head(self, domain: Domain) -> Layers:
+        return self.heads[domain.key].later_layers()
 
     def penalties(self, batch: Batch) -> dict[str, Tensor]:
         norms = [l2(self.users, self.items, rows) for rows in batch.values()]
         return {"l2": self.settings.reg_weight * torch.stack(norms).sum()}
 
-    def _side(self, batch: Batch | None) -> Side:
+    def _side(self, batch: Batch | None) -> NormalisedAdjacency:
         if batch is None:
             return self.joined.user_side
         edges = [

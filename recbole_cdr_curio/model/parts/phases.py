@@ -1,14 +1,12 @@
 """Training in phases. Each early phase ends when its training loss levels off."""
 
 import math
-from typing import ClassVar, Self
 
 import torch
 from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 
 from recbole_cdr_curio.core.settings import Settings, Share
-from recbole_cdr_curio.model.base import SplitModel
 
 
 class PhaseSettings(Settings):
@@ -18,21 +16,29 @@ class PhaseSettings(Settings):
 
 
 class Progress(nn.Module):
-    """Where training stands, in buffers so that a checkpoint resumes there."""
+    """Where training stands, in buffers so that a checkpoint resumes there.
+
+    For a model that has one as `progress`, the plugin runs the early phases at the start of
+    `Trainer.fit`, and RecBole runs the last.
+    """
 
     phase: Tensor
     epochs_run: Tensor
     lowest_loss: Tensor
     flat_epochs: Tensor
 
-    def __init__(self, limits: list[int], settings: PhaseSettings) -> None:
+    def __init__(self, names: tuple[str, ...], limits: list[int], settings: PhaseSettings) -> None:
         """`limits` are the most epochs that each early phase may take."""
         super().__init__()
-        self.limits, self.settings = limits, settings
+        self.names, self.limits, self.settings = names, limits, settings
         self.register_buffer("phase", torch.tensor(0))
         self.register_buffer("epochs_run", torch.zeros(len(limits), dtype=torch.int64))
         self.register_buffer("lowest_loss", torch.tensor(math.inf))
         self.register_buffer("flat_epochs", torch.tensor(0))
+
+    @property
+    def name(self) -> str:
+        return self.names[int(self.phase)]
 
     def is_early(self) -> bool:
         return int(self.phase) < len(self.limits)
@@ -51,17 +57,3 @@ class Progress(nn.Module):
     def _count_from(self, loss: float) -> None:
         self.lowest_loss.fill_(loss)
         self.flat_epochs.zero_()
-
-
-class PhasedModel(SplitModel):
-    """The plugin runs the early phases at the start of `Trainer.fit`; RecBole runs the last."""
-
-    phase_names: ClassVar[tuple[str, ...]]
-    progress: Progress
-
-    @property
-    def phase(self) -> str:
-        return self.phase_names[int(self.progress.phase)]
-
-    def inherit(self, validated: Self) -> None:
-        self.progress.limits = validated.progress.epochs_run.tolist()

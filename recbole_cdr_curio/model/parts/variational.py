@@ -3,28 +3,24 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
-import torch
-import torch.nn.functional as F
 from pydantic import NonNegativeFloat, PositiveFloat
 from recbole.data.interaction import Interaction
 from torch import Tensor
 
-from recbole_cdr_curio.core.rows import Domain
-from recbole_cdr_curio.graph.bipartite import Side
-from recbole_cdr_curio.graph.encoder import Encoder, EncoderSettings, Encoding
-from recbole_cdr_curio.model.base import VectorModel
-from recbole_cdr_curio.model.parts.pairwise import (
+from recbole_cdr_curio.core.catalogue import Domain
+from recbole_cdr_curio.graph.bipartite import NormalisedAdjacency
+from recbole_cdr_curio.graph.encoder import Encoder, EncoderSettings
+from recbole_cdr_curio.model.parts.sampled import (
     HiddenShare,
     Latents,
-    PairwiseModel,
-    PairwiseSettings,
+    SampledModel,
+    SampledSettings,
     Triples,
 )
-from recbole_cdr_curio.model.parts.softmax import shared_logsumexp
-from recbole_cdr_curio.model.scoring import Query
+from recbole_cdr_curio.pipeline.scorers.fold_in import FrozenEncoder
 
 
-class VariationalSettings(EncoderSettings, PairwiseSettings):
+class VariationalSettings(EncoderSettings, SampledSettings):
     loss_type: Literal["softmax", "BCE"]
     hidden_edges: HiddenShare
     kl_degree: PositiveFloat | None
@@ -35,10 +31,10 @@ class VariationalSettings(EncoderSettings, PairwiseSettings):
 class Step(Triples):
     """One domain's share of a batch, and the graph that the step may look at."""
 
-    user_side: Side
+    user_side: NormalisedAdjacency
 
 
-class VariationalModel(PairwiseModel, VectorModel):
+class VariationalModel(SampledModel):
     serves_newcomers = True
     encoders_per_user: ClassVar[int] = 1  # in each of their domains; for the memory estimate
     settings: VariationalSettings
@@ -66,22 +62,17 @@ class VariationalModel(PairwiseModel, VectorModel):
         return steps
 
     def reconstruction(
-        self, users: Latents, items: Latents, step: Step, rows: Tensor | slice = slice(None)
+        self, domain: Domain, users: Latents, items: Latents, rows: Triples
     ) -> Tensor:
-        """-log p(A | Z) for each of the step's `rows`."""
-        ids = step.users[rows], step.items[rows], step.negatives[rows]
-        user, positive, negative = users[ids[0]], items[ids[1]], items[ids[2]]
-        positive_bias, negative_bias = self.training_bias[ids[1]], self.training_bias[ids[2]]
-        right = torch.linalg.vecdot(user, positive) + positive_bias
-        if self.settings.loss_type == "BCE":
-            wrong = torch.linalg.vecdot(user, negative) + negative_bias
-            return -F.logsigmoid(right) - F.logsigmoid(-wrong)
-        wrong = shared_logsumexp(user, negative, negative_bias, self.settings.shared_negatives)
-        return F.softplus(wrong - right)
+        """-log p(A | Z) for each of the rows."""
+        return self.row_losses(domain, users, items, rows, self.training_bias)
 
-    def fold_in(self, encoder: Encoder, own: Tensor, domain: Domain, query: Query) -> Encoding:
-        """Encode the query's users from their rows in `domain`, as `encoder` would have."""
+    def frozen_encoder(self, encoder: Encoder, own: Tensor, domain: Domain) -> FrozenEncoder:
+        """What encodes a newcomer from their rows in `domain`, as `encoder` would have."""
         graph = self.graphs[domain]
-        if encoder not in self.cache:
-            self.cache[encoder] = encoder.messages(own, graph.user_side)
-        return encoder.fold_in(self.cache[encoder], graph.means_over(query.histories))
+        settings = EncoderSettings.parse(
+            self.settings.model_dump(include={*EncoderSettings.model_fields})
+        )
+        weights = {name: weight.clone() for name, weight in encoder.state_dict().items()}
+        messages = encoder.messages(own, graph.user_side)
+        return FrozenEncoder(domain, graph.item_ids, messages, settings, weights)

@@ -1,0 +1,73 @@
+"""The items of all domains. An item is a domain and a raw id; its number is its place here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+
+from recbole_cdr_curio.core.errors import ConfigError
+
+ROLES = ("source", "target")
+
+
+@dataclass(frozen=True)
+class Domain:
+    """A product line: the items numbered from `start` up to, but not including, `stop`."""
+
+    name: str
+    index: int
+    start: int
+    stop: int
+    role: str | None = None  # what a pair's domains are also called; a lone domain is the target
+
+    @property
+    def label(self) -> str:
+        """What results call it."""
+        return self.role or self.name
+
+    @property
+    def key(self) -> str:
+        """What stored tensors call it, whatever characters its name has."""
+        return self.role or f"domain{self.index}"
+
+    @property
+    def items(self) -> slice:
+        return slice(self.start, self.stop)
+
+    @property
+    def size(self) -> int:
+        return self.stop - self.start
+
+    def holds(self, items: Any) -> Any:
+        """Which of `items`, an array or a tensor, belong to this domain."""
+        return (items >= self.start) & (items < self.stop)
+
+
+@dataclass(frozen=True, eq=False)
+class Catalogue:
+    domains: tuple[Domain, ...]
+    raw_ids: np.ndarray  # by number; number 0 is padding
+
+    @staticmethod
+    def of(names: Sequence[str], sizes: Sequence[int], raw_ids: np.ndarray) -> "Catalogue":
+        roles = ROLES[-len(names) :] if len(names) <= len(ROLES) else [None] * len(names)
+        bounds = pairwise(accumulate(map(int, sizes), initial=1))
+        described = enumerate(zip(names, bounds, roles, strict=True))
+        domains = (Domain(name, index, *ends, role) for index, (name, ends, role) in described)
+        return Catalogue(tuple(domains), raw_ids)
+
+    def __len__(self) -> int:
+        return len(self.raw_ids)
+
+    def domain_named(self, name: str | None) -> Domain:
+        """By its name or its role; the last one, which is a pair's target, where `name` is None."""
+        known = {d.label: d for d in self.domains} | {d.name: d for d in self.domains}
+        if name is not None and name not in known:
+            names = " and ".join(f'"{domain.name}"' for domain in self.domains)
+            raise ConfigError(f'There is no domain "{name}"; the data set has {names}.')
+        return self.domains[-1] if name is None else known[name]
+
+    def domain_index(self, items: np.ndarray) -> np.ndarray:
+        return np.searchsorted([domain.stop for domain in self.domains], items, side="right")

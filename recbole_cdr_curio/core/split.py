@@ -1,0 +1,180 @@
+"""A data set's rows, dealt into training, validation and test, and what is known at each phase."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import scipy.sparse as sp
+
+from recbole_cdr_curio.core.catalogue import Catalogue, Domain
+from recbole_cdr_curio.core.data_settings import DataSettings
+from recbole_cdr_curio.core.query import Query
+from recbole_cdr_curio.core.rows import Flags, Histories, Ints, Rows
+
+Phase = Literal["train", "valid", "test"]
+PHASES: tuple[Phase, ...] = ("train", "valid", "test")
+TRAIN, VALID, TEST = range(3)
+
+
+class Use(IntEnum):
+    """What a row is good for. All but a withheld row keep their item out of their user's lists."""
+
+    POSITIVE = 0
+    DISLIKED = 1  # rated below `min_rating`; only what reads ratings learns from it
+    FILTERED = 2
+    SURPLUS = 3  # beyond `max_user_rows`
+    WITHHELD = 4  # another domain's, under `train_on: target`
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Ids are RecBole's, so user 0 and item 0 are padding. Ratings and times are as in the file."""
+
+    rows: Rows  # all of them, in the table's order
+    part: np.ndarray  # of each row: TRAIN, VALID or TEST
+    use: np.ndarray  # of each row
+    raw_users: np.ndarray  # past `n_users` stand those whose every row was filtered out
+    n_users: int
+    catalogue: Catalogue
+    settings: DataSettings
+    links: Ints | None = None  # (2, n): user, friend
+    excluded: Mapping[str, Flags] = field(default_factory=dict)  # from evaluation, by reason
+    twin_rows: Flags | None = None  # the held-out rows that a twin item gives away
+    half_life: float | None = None  # of recent popularity, once an earlier split has chosen it
+    memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def __deepcopy__(self, memo: dict[int, object]) -> "Split":
+        return self  # read-only, and RecBole copies a whole model just to count its operations
+
+    @property
+    def domains(self) -> tuple[Domain, ...]:
+        return self.catalogue.domains
+
+    @property
+    def n_items(self) -> int:
+        return len(self.catalogue)
+
+    @property
+    def evaluated_domains(self) -> tuple[Domain, ...]:
+        block = self.settings.cross_domain
+        return self.domains if block.evaluate == block.train_on == "both" else self.domains[-1:]
+
+    def in_phase(self, phase: Phase) -> Flags:
+        """Flags the positive rows of a part."""
+        return (self.part == PHASES.index(phase)) & (self.use == Use.POSITIVE)
+
+    @cached_property
+    def train(self) -> Rows:
+        return self.rows[self.in_phase("train")]
+
+    @cached_property
+    def valid(self) -> Rows:
+        return self.rows[self.in_phase("valid")]
+
+    @cached_property
+    def test(self) -> Rows:
+        return self.rows[self.in_phase("test")]
+
+    @cached_property
+    def rated(self) -> Rows:
+        """The training rows with the disliked ones."""
+        flags = (self.part == TRAIN) & (self.use <= Use.DISLIKED)
+        return self.rows[flags] if self._has_dislikes else self.train
+
+    def counted(self, phase: Phase) -> Flags:
+        """Flags the rows of a part that evaluation may count."""
+        flags = self.in_phase(phase)
+        for excluded in self.excluded.values():
+            flags &= ~excluded
+        return flags
+
+    def known(self, phase: Phase) -> Flags:
+        """Flags the rows of any use that had happened before `phase`, as far as a model knows."""
+        return (self.part <= (VALID if phase == "test" else TRAIN)) & (self.use != Use.WITHHELD)
+
+    def matrix(self, rows: Rows) -> sp.csr_array:
+        """With a line for every user, filtered out or not."""
+        return rows.matrix(len(self.raw_users), self.n_items)
+
+    @cached_property
+    def train_matrix(self) -> sp.csr_array:
+        return self.train.matrix(self.n_users, self.n_items)
+
+    @cached_property
+    def popularity(self) -> Ints:
+        """How many users have each item among their training rows."""
+        return np.bincount(self.train_matrix.indices, minlength=self.n_items)
+
+    @cached_property
+    def domain_counts(self) -> Ints:
+        """Users x domains: each user's number of training rows in each domain."""
+        cells = self.train.user * len(self.domains) + self.catalogue.domain_index(self.train.item)
+        counts = np.bincount(cells, minlength=self.n_users * len(self.domains))
+        return counts.reshape(self.n_users, -1)
+
+    def is_cold(self, rows: Rows) -> Flags:
+        """Whether each row's user has no training row in that row's domain."""
+        return self.domain_counts[rows.user, self.catalogue.domain_index(rows.item)] == 0
+
+    def histories(self, phase: Phase, dislikes: bool = False) -> Histories:
+        """What a model or a re-ranker may know of each user."""
+        key = ("histories", phase == "test", dislikes and self._has_dislikes)
+        if key not in self.memo:
+            usable = self.use <= (Use.DISLIKED if dislikes else Use.POSITIVE)
+            later = self.rows[usable & (self.part == VALID) & (phase == "test")]
+            if self.settings.held_out == "random":
+                # The published cold-start splits validate and test on the same users.
+                later = later[~self.is_cold(later)]
+            rows = Rows.concat([self.rated if dislikes else self.train, later])
+            self.memo[key] = Histories.of(rows, len(self.raw_users))
+        return self.memo[key]
+
+    def seen(self, phase: Phase) -> Histories:
+        """The rows whose items each user has had before `phase`."""
+        key = ("seen", phase == "test")
+        if key not in self.memo:
+            known, histories = self.known(phase), self.histories(phase)
+            is_same = known.sum() == len(histories.rows)
+            self.memo[key] = (
+                histories if is_same else Histories.of(self.rows[known], len(histories))
+            )
+        return self.memo[key]
+
+    def query(self, phase: Phase, domain: Domain, users: Ints, **more: Any) -> Query:
+        """Asks for the lists of `users` as of `phase`. `more` are further fields of the query."""
+        histories = self.histories(phase).take(users)
+        rated = self.histories(phase, dislikes=True).take(users) if self._has_dislikes else None
+        seen = None
+        if not self.settings.repeatable and more.get("candidates") is None:
+            is_same = self.seen(phase) is self.histories(phase)
+            seen = histories if is_same else self.seen(phase).take(users)
+        return Query(domain, users, histories, rated, seen, **more)
+
+    def evaluated_as(self, other: DataSettings) -> "Split":
+        """The same rows and parts, under what `other` says of how held-out rows are ranked."""
+        block = other.cross_domain.model_dump(include={"evaluate", "drop_twins"})
+        keys = {"sampled_candidates", "max_valid_users", "eval_batch_size"}
+        settings = self.settings.model_copy(update=other.model_dump(include=keys))
+        if (settings := settings.with_cross_domain(**block)) == self.settings:
+            return self
+        if settings not in self.memo:
+            self.memo[settings] = replace(self, settings=settings)
+        return self.memo[settings]
+
+    def fingerprint(self) -> str:
+        """A digest of the positive rows, and of the raw ids that their numbers stand for."""
+        tokens = self.raw_users[: self.n_users].tolist() + self.catalogue.raw_ids.tolist()
+        digest = hashlib.sha256("\0".join(tokens).encode(errors="surrogatepass"))
+        for rows in (self.train, self.valid, self.test):
+            digest.update(str(len(rows)).encode())
+            for column in rows.columns().values():
+                digest.update(np.nan_to_num(column).tobytes())
+        return digest.hexdigest()
+
+    @cached_property
+    def _has_dislikes(self) -> bool:
+        return bool((self.use == Use.DISLIKED).any())

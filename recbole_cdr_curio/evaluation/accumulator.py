@@ -1,0 +1,78 @@
+"""Gathers, for one domain, what RecBole's metrics need from each batch's ranking."""
+
+from collections import defaultdict
+from typing import Any
+
+import pandas as pd
+import torch
+import torch.nn.functional as F
+from recbole.config import Config
+from recbole.evaluator import Collector, Evaluator, Register
+from recbole.evaluator.base_metric import TopkMetric
+from recbole.evaluator.collector import DataStruct
+from torch import Tensor
+
+from recbole_cdr_curio.evaluation.metric_inputs import MetricInputs
+from recbole_cdr_curio.pipeline.ranking import Ranking
+from recbole_cdr_curio.pipeline.ranking_batch import RankingBatch
+
+
+class MetricAccumulator:
+    def __init__(self, config: Config, inputs: MetricInputs) -> None:
+        self.config, self.inputs = config, inputs
+        self.evaluator = Evaluator(config)
+        self.needs = Register(config).need
+        self.batches: dict[str, list[Tensor]] = defaultdict(list)
+
+    def add(self, batch: RankingBatch, ranking: Ranking) -> None:
+        k, collected = max(self.config["topk"]), {"rec.users": torch.from_numpy(batch.query.users)}
+        if self.needs("rec.items"):
+            collected["rec.items"], hits = batch.lists(ranking, k)
+        else:
+            hits = batch.hits(ranking, k)
+        collected["rec.topk"] = torch.column_stack([hits.int(), batch.n_relevant().int()])
+        if self.needs("rec.first_rank"):
+            collected["rec.first_rank"] = ranking.first_place(batch.relevant)
+        if self.needs("rec.meanrank"):
+            collected["rec.meanrank"] = self._mean_ranks(batch, ranking.all_scores())
+        for name, values in collected.items():
+            self.batches[name].append(values)
+
+    def collected(self, name: str) -> Tensor:
+        return torch.cat(self.batches[name]).cpu()
+
+    def figures(self) -> dict[str, float]:
+        return {key: float(value) for key, value in self.evaluator.evaluate(self._struct()).items()}
+
+    def per_list(self) -> pd.DataFrame:
+        """Each list's own figures, for the metrics that are means over lists."""
+        struct = self._struct()
+        users = self.inputs.split.raw_users[struct["rec.users"].numpy()].astype(object)
+        columns: dict[str, Any] = {"user": users, "domain": self.inputs.domain.label}
+        for name, metric in self.evaluator.metric_class.items():
+            if isinstance(metric, TopkMetric):
+                hits, n_relevant = metric.used_info(struct)
+                arguments = (hits, n_relevant)[: metric.metric_info.__code__.co_argcount - 1]
+                by_k = metric.metric_info(*arguments)
+                columns |= {f"{name}@{k}": by_k[:, k - 1] for k in self.config["topk"]}
+            elif hasattr(metric, "per_list"):
+                columns |= metric.per_list(struct)
+        return pd.DataFrame(columns)
+
+    def _struct(self) -> DataStruct:
+        struct = DataStruct()
+        for name in self.batches:
+            struct[name] = self.collected(name)
+        for name in vars(MetricInputs):
+            if self.needs(f"data.{name}"):
+                struct[f"data.{name}"] = getattr(self.inputs, name)(struct)
+        return struct
+
+    def _mean_ranks(self, batch: RankingBatch, scores: Tensor) -> Tensor:
+        collector = Collector(self.config)
+        collector.register = Register({"metrics": ["GAUC"]})
+        padded = F.pad(scores, (0, 1), value=-torch.inf)  # it finds a line's end by its first -inf
+        last = torch.finfo(scores.dtype).min  # where a held-out item that cannot be scored goes
+        padded[batch.relevant] = padded[batch.relevant].clamp(min=last)
+        collector.eval_batch_collect(padded, None, *batch.relevant)
+        return collector.data_struct["rec.meanrank"]

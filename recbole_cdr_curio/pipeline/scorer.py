@@ -1,0 +1,82 @@
+"""What a fitted model freezes into: read-only arrays that score any query, from any thread."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from recbole_cdr_curio.core.query import Query
+from recbole_cdr_curio.core.topk import lines_per_batch
+
+# Up to this many items a candidate, one matrix product beats gathering the candidates' vectors.
+DENSE_ADVANTAGE = 32
+
+
+class Scorer:
+    """Where it has no evidence, it gives equal scores; the pipeline orders those by popularity."""
+
+    needs_known_user = True  # false if it reads more of a user than their rows
+
+    @property
+    def serves_newcomers(self) -> bool:
+        """Whether it scores user -1, by their history."""
+        return False
+
+    def score(self, query: Query) -> Tensor:
+        """A new tensor of users x the domain's items."""
+        raise NotImplementedError
+
+    def score_candidates(self, query: Query, items: Tensor) -> Tensor:
+        """Scores in the shape of `items`, which holds a line of the domain's ids for each user."""
+        distinct, places = replace(query, candidates=items).distinct()
+        scores = torch.empty(items.shape, device=items.device)
+        step = lines_per_batch(query.domain.size)
+        for start in range(0, len(distinct), step):
+            block = distinct.take(np.arange(start, min(start + step, len(distinct))))
+            whole = self.score(block).to(items.device)
+            lines = np.flatnonzero((places >= start) & (places < start + step))
+            origins = (places[lines] - start) * query.domain.size - query.domain.start
+            here, shift = (torch.from_numpy(a).to(items.device) for a in (lines, origins))
+            scores[here] = whole.take(items.index_select(0, here).add_(shift[:, None])).float()
+        return scores
+
+
+class FoldIn:
+    def __call__(self, query: Query) -> Tensor:
+        """User vectors from the query's histories alone."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False)
+class VectorScorer(Scorer):
+    """Dot products. For each domain: a vector for every user, and one for each of its items."""
+
+    users: tuple[Tensor, ...]
+    items: tuple[Tensor, ...]
+    fold_in: FoldIn | None = None
+
+    @property
+    def serves_newcomers(self) -> bool:
+        return self.fold_in is not None
+
+    def user_vectors(self, query: Query) -> Tensor:
+        table = self.users[query.domain.index]
+        vectors = table[torch.from_numpy(query.users).to(table.device)]
+        if self.fold_in and len(newcomers := np.flatnonzero(query.users < 0)):
+            vectors[newcomers] = self.fold_in(query.take(newcomers))
+        return vectors
+
+    def score(self, query: Query) -> Tensor:
+        return self.user_vectors(query) @ self.items[query.domain.index].T
+
+    def score_candidates(self, query: Query, items: Tensor) -> Tensor:
+        if query.domain.size <= DENSE_ADVANTAGE * items.shape[1]:
+            return super().score_candidates(query, items)
+        table = self.items[query.domain.index]
+        step = lines_per_batch(4 * items.shape[1] * table.shape[1])
+        columns = items.to(table.device) - query.domain.start
+        blocks = zip(self.user_vectors(query).split(step), columns.split(step), strict=True)
+        return torch.cat(
+            [(torch.embedding(table, at) @ users[:, :, None])[:, :, 0] for users, at in blocks]
+        )

@@ -1,0 +1,1 @@
+"""From layers of settings to a checked Config, and from that to typed settings."""

@@ -1,0 +1,1 @@
+"""RecBole's datasets and loaders, adapted to carry a `Split`."""

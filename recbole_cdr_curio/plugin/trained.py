@@ -1,0 +1,199 @@
+"""A trained model on its way to a pipeline: calibrated, and by the calendar refitted for the test.
+
+What that takes is worked out once for a model's weights, and travels in its checkpoint.
+"""
+
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from tempfile import TemporaryDirectory
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from recbole.config import Config
+from recbole.data import data_preparation
+from recbole.utils import get_trainer, init_seed
+
+from recbole_cdr_curio.core.split import Phase, Split
+from recbole_cdr_curio.data.recency import recent_popularity
+from recbole_cdr_curio.data.splitters import before_test
+from recbole_cdr_curio.evaluation.figures import Evaluation, evaluate
+from recbole_cdr_curio.evaluation.held_out import held_out, validation_batches
+from recbole_cdr_curio.evaluation.summary import Summary
+from recbole_cdr_curio.model.base import SplitModel
+from recbole_cdr_curio.pipeline.calibration import calibrate
+from recbole_cdr_curio.pipeline.fallback import Fallback, popularity_scorer
+from recbole_cdr_curio.pipeline.pipeline import Pipeline
+from recbole_cdr_curio.pipeline.ranking_batch import RankingBatch
+from recbole_cdr_curio.pipeline.stages import Stages
+from recbole_cdr_curio.plugin import migrations
+from recbole_cdr_curio.plugin.config.run_settings import edited, settings_of
+from recbole_cdr_curio.plugin.datasets.dataset import Dataset
+from recbole_cdr_curio.plugin.datasets.loaders import batches_of, draws_by_loader
+from recbole_cdr_curio.plugin.stock_scorers import freeze
+from recbole_cdr_curio.rerank import Reranker
+
+log = logging.getLogger(__name__)
+
+NO_STAGES = {"rerank": None, "cross_domain.blend": None}
+is_side_run: ContextVar[bool] = ContextVar("is_side_run", default=False)
+
+
+@dataclass
+class Derived:
+    """What follows from one set of a model's weights."""
+
+    epochs: int = 1
+    calibration: dict[str, Any] | None = None  # as a checkpoint has it
+    refit: dict[str, Any] | None = None  # likewise
+    staged: tuple[Stages, Reranker | None] | None = field(default=None, repr=False)
+    refitted: tuple[Any, Dataset] | None = field(default=None, repr=False)
+
+    def stored(self) -> dict[str, Any]:
+        refit = self.refit
+        if self.refitted:
+            model = self.refitted[0]
+            weights = {"state_dict": model.state_dict(), "other_parameter": model.other_parameter()}
+            refit = weights | {"epoch": self.epochs - 1} | derived(model).stored()
+        return {"calibration": self.calibration, "refit": refit}
+
+
+_DERIVED: WeakKeyDictionary[Any, Derived] = WeakKeyDictionary()
+
+
+def derived(model: Any) -> Derived:
+    return _DERIVED.setdefault(model, Derived())
+
+
+def forget(model: Any) -> None:
+    _DERIVED.pop(model, None)
+
+
+def restore(model: Any, checkpoint: dict[str, Any]) -> None:
+    model.load_state_dict(checkpoint["state_dict"])
+    model.load_other_parameter(checkpoint.get("other_parameter"))
+    stored = checkpoint.get("calibration"), checkpoint.get("refit")
+    _DERIVED[model] = Derived(checkpoint["epoch"] + 1, *stored)
+
+
+@contextmanager
+def side_run() -> Iterator[None]:
+    """Within it, a Trainer writes no TensorBoard files, and leaves a refit until it is needed."""
+    token = is_side_run.set(True)
+    try:
+        yield
+    finally:
+        is_side_run.reset(token)
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    config: Config
+    model: Any
+    dataset: Dataset
+    validated: "Trained | None" = None  # what this is a refit of
+
+    @property
+    def split(self) -> Split:
+        return self.dataset.split.evaluated_as(settings_of(self.config).data)
+
+    def as_of(self, phase: Phase) -> "Trained":
+        """What makes the lists of `phase`."""
+        split, known = self.dataset.split, derived(self.model)
+        if phase != "test" or before_test(split) is split:
+            return self
+        if known.refitted is None:
+            refit = self.refit(self.dataset.resplit(before_test(split)), known.refit)
+            known.refitted = refit.model, refit.dataset
+        return Trained(self.config, *known.refitted, validated=self)
+
+    def refit(self, dataset: Dataset, stored: dict[str, Any] | None = None) -> "Trained":
+        """Trained anew on `dataset`, for the epochs and with the settings that validation chose."""
+        epochs = derived(self.model).epochs
+        with TemporaryDirectory() as unused, side_run():
+            quiet = {"log_wandb": False, "checkpoint_dir": unused, "epochs": epochs}
+            quiet |= {"save_dataloaders": False, "data_stamp": "", "is_refit": True}
+            config = edited(self.config, NO_STAGES | quiet)
+            init_seed(config["seed"], config["reproducibility"])
+            loader = data_preparation(config, dataset)[0]
+            model = type(self.model)(config, loader._dataset).to(config["device"])
+            if stored:
+                restore(model, stored)
+            else:
+                log.info(f"Refitting on {len(dataset.split.train):,} rows, for {epochs} epochs.")
+                if isinstance(model, SplitModel):
+                    model.inherit(self.model)
+                trainer = get_trainer(config["MODEL_TYPE"], config["model"])(config, model)
+                trainer.fit(loader, None, saved=False, show_progress=config["show_progress"])
+        return Trained(self.config, model, dataset, validated=self)
+
+    def stages(self) -> Stages:
+        return self._staged()[0]
+
+    def pipeline(self, with_stages: bool = True) -> Pipeline:
+        scorer = freeze(self.model, self.dataset)
+        if not with_stages or not settings_of(self.config).stages:
+            return Pipeline(scorer, Fallback.of(self.split))
+        stages, reranker = self._staged()
+        return Pipeline(scorer, Fallback.of(self.split), stages.blend, reranker)
+
+    def evaluate(
+        self, loader: Any, with_stages: bool = True, show_progress: bool = False
+    ) -> Evaluation:
+        phase = loader.dataset.phase
+        ready = self.as_of(phase)
+        empty = Evaluation(self.config, self.dataset, ready.split, phase)
+        pipeline = ready.pipeline(with_stages)
+        return evaluate(empty, pipeline, ready._batches(loader, phase), show_progress)
+
+    def summary(self, loader: Any, tested: Evaluation) -> Summary:
+        """`tested`, beside best sellers on the same batches."""
+        ready, split = self.as_of(tested.phase), tested.split
+        is_calendar = split.settings.held_out == "calendar"
+        scorer = popularity_scorer(
+            split, recent_popularity(split) if is_calendar else split.popularity
+        )
+        empty = Evaluation(self.config, self.dataset, split, tested.phase)
+        batches = ready._batches(loader, tested.phase)
+        return Summary(
+            self.split, tested, evaluate(empty, Pipeline(scorer, Fallback.of(split)), batches)
+        )
+
+    def _batches(self, loader: Any, phase: Phase) -> Iterable[RankingBatch]:
+        if not draws_by_loader(self.config) or self.config["eval_args"]["mode"][phase] == "full":
+            return (b for rows in held_out(self.split, phase, self.config["device"]) for b in rows)
+        if not settings_of(self.config).own_loaders:  # drawn anew, as RecBole would
+            return batches_of(loader, self.split)
+        if ("drawn", phase) not in self.split.memo:  # once, and under the split's seed
+            state = np.random.get_state()
+            np.random.seed(self.split.settings.cross_domain.seed % 2**32)
+            self.split.memo["drawn", phase] = list(batches_of(loader, self.split))
+            np.random.set_state(state)
+        return self.split.memo["drawn", phase]
+
+    def _staged(self) -> tuple[Stages, Reranker | None]:
+        """The stages as the checkpoint has them, or, if it has none for these settings, new."""
+        known, split, device = derived(self.model), self.split, self.config["device"]
+        settings = settings_of(self.config).stages
+        wanted = {
+            "blend": settings.blend,
+            "rerank": settings.rerank.model_dump(mode="json", exclude_unset=True),
+            "k": settings.k,
+            "sampled_candidates": split.settings.sampled_candidates,
+        }
+        is_stored = known.calibration is not None and known.calibration["settings"] == wanted
+        if is_stored and known.staged:
+            return known.staged
+        if is_stored and known.calibration:
+            stages = migrations.stages_of(known.calibration, split, settings)
+        else:
+            settled = self.validated.stages() if self.validated else None
+            scorer, validation = freeze(self.model, self.dataset), validation_batches(split, device)
+            stages = calibrate(scorer, split, settings, validation, device, settled)
+            known.calibration = {"settings": wanted, "packed": stages.packed()}
+        reranks = settings.rerank.method != "none"
+        known.staged = stages, stages.reranker(split, device) if reranks else None
+        return known.staged

@@ -1,0 +1,2 @@
+# RecentPop has no settings of its own.
+{}

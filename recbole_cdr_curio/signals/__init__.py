@@ -1,0 +1,1 @@
+"""Array mathematics of what sells now, and of what goes with a history."""

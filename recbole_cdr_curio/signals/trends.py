@@ -1,0 +1,107 @@
+"""Recent best sellers: counts that decay with age, and the half-life that predicts best."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from recbole_cdr_curio.core.catalogue import Domain
+from recbole_cdr_curio.core.rows import Floats, Ints, Rows
+
+MOST_HALVINGS = 60  # older rows all weigh the same, far above float32's zero
+N_HALF_LIVES = 11  # the span of the rows, half of it, a quarter, ...
+JUDGED_PLACES = 30
+HELD_OUT_SHARE = 0.1
+
+
+def recent_popularity(rows: Rows, n_items: int, half_life: float) -> Floats:
+    """Each item's users, each at 2^(-age / half_life) by the age of their last row with it."""
+    rows = distinct(rows)
+    return decayed_counts(rows.item, ages(rows), n_items, half_life)
+
+
+def choose_half_life(earlier: Rows, later: Rows, n_items: int, domains: Sequence[Domain]) -> float:
+    """The half-life at which the best sellers of `earlier` best predict `later`.
+
+    With no later rows, the last tenth of the earlier ones stands in. Ties go to the longer.
+    """
+    age = ages(earlier)
+    if not age.any():
+        return np.inf
+    if not len(later):
+        is_late = age <= np.quantile(age, HELD_OUT_SHARE)
+        return choose_half_life(earlier[~is_late], earlier[is_late], n_items, domains)
+
+    span = np.quantile(age[age > 0], 0.95)  # a few rows dated 1970 must not set the scale
+    half_lives = [np.inf, *(span / 2.0 ** np.arange(N_HALF_LIVES))]
+    earlier, later = distinct(earlier), distinct(later)
+    age = ages(earlier)
+    worth = np.bincount(later.item, row_worth(list_numbers(later, domains)), n_items)
+    gains = np.zeros(len(half_lives))
+    for n, half_life in enumerate(half_lives):
+        counts = decayed_counts(earlier.item, age, n_items, half_life)
+        for domain in domains:
+            best = best_sellers(counts[domain.items], JUDGED_PLACES) + domain.start
+            gains[n] += worth[best] @ discounts(len(best))
+    # Neighbouring half-lives vote too, so that one lucky list does not decide.
+    padded = np.pad(gains, 1, mode="edge")
+    return float(half_lives[np.argmax(padded[:-2] + 2 * gains + padded[2:])])
+
+
+def decayed_counts(items: Ints, age: Floats, n_items: int, half_life: float) -> Floats:
+    return np.bincount(items, decay(age, half_life), n_items).astype(np.float32)
+
+
+def decay(age: Floats, half_life: float) -> Floats:
+    return np.exp2(-np.minimum(age / half_life, MOST_HALVINGS))
+
+
+def ages(rows: Rows) -> Floats:
+    """Time before the last row. A row with no time is as old as the oldest."""
+    if rows.time is None or np.isnan(rows.time).all():
+        return np.zeros(len(rows))
+    age = np.nanmax(rows.time) - rows.time
+    return np.nan_to_num(age, nan=np.nanmax(age))
+
+
+def distinct(rows: Rows) -> Rows:
+    """The last row of each (user, item) pair, in the table's order."""
+    pairs = rows.user * (rows.item.max(initial=0) + 1) + rows.item
+    order = np.argsort(pairs, kind="stable")
+    is_last = np.diff(pairs[order], append=-1) != 0
+    if is_last.all():
+        return rows
+    order = np.lexsort([-ages(rows), pairs])
+    return rows[np.sort(order[is_last])]
+
+
+def best_sellers(counts: Floats, k: int) -> Ints:
+    """Where the `k` largest counts above zero are, largest first."""
+    least = np.partition(counts, -k)[-k] if len(counts) > k else 0
+    best = np.flatnonzero((counts >= least) & (counts > 0))
+    return best[np.argsort(-counts[best], kind="stable")[:k]]
+
+
+def domain_numbers(items: Ints, domains: Sequence[Domain]) -> Ints:
+    """Each item's domain, as a position in `domains`."""
+    starts = np.array([domain.start for domain in domains])
+    order = np.lexsort([[domain.size for domain in domains], starts])
+    return order[np.searchsorted(starts[order], items, side="right") - 1]
+
+
+def list_numbers(rows: Rows, domains: Sequence[Domain]) -> Ints:
+    """Numbers the (user, domain) pairs of `rows` from zero."""
+    pairs = rows.user * len(domains) + domain_numbers(rows.item, domains)
+    return np.unique(pairs, return_inverse=True)[1]
+
+
+def row_worth(lists: Ints) -> Floats:
+    """What each held-out row would add to NDCG in the first place of its list.
+
+    All of a list's rows count in its ideal DCG, so one user cannot outweigh many.
+    """
+    sizes = np.bincount(lists)[lists]
+    return 1 / np.cumsum(discounts(sizes.max(initial=0)))[sizes - 1]
+
+
+def discounts(k: int) -> Floats:
+    return 1 / np.log2(np.arange(k) + 2)
