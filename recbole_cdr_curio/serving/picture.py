@@ -8,7 +8,7 @@ import matplotlib
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from recbole_cdr_curio.core.errors import ConfigError
 from recbole_cdr_curio.serving.output import replacing_output
@@ -18,10 +18,12 @@ if TYPE_CHECKING:
 
 FORMATS = ("png", "svg", "pdf", "jpg")
 ROWS_SHOWN, ID_LENGTH = 20, 24
+LINE_LENGTH = 125  # characters across the table, beyond which its type shrinks
 MARGIN = 0.1  # of the stimulus axis, around the histogram and the items
 BARS, CURVE, ITEMS = "#c5d5e6", "#1f4e79", "#d9621e"
 # Ids are text, even with dollar signs in them.
 STYLE: Any = {"text.parse_math": False, "text.usetex": False, "font.size": 10}
+BELOW: Any = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.14), "frameon": False}
 
 
 def draw(reasons: "Reasons", path: Path) -> None:
@@ -35,7 +37,7 @@ def draw(reasons: "Reasons", path: Path) -> None:
         figure = Figure(figsize=(11, sum(heights) + 0.8), dpi=130, layout="constrained")
         grid = figure.add_gridspec(2, height_ratios=heights)
         above, below = (figure.add_subfigure(grid[row]) for row in range(2))
-        if reasons.contributions is None:
+        if reasons.contributions is None or reasons.contributions.empty:
             _curve(above.subplots(), reasons, shown)
         else:
             left, right = above.subplots(1, 2, width_ratios=[3, 1])
@@ -94,27 +96,27 @@ def _curve(axes: Axes, reasons: "Reasons", shown: pd.DataFrame) -> None:
             ha="center",
         )
     labels = [whose, found.curve_name, "recommended, by rank"]
-    corner: dict[str, Any] = {
-        "loc": "upper center",
-        "bbox_to_anchor": (0.5, -0.14),
-        "frameon": False,
-    }
-    axes.legend([bars, line, dots], labels, ncols=3, **corner)
+    axes.legend([bars, line, dots], labels, ncols=3, **BELOW)
 
 
 def _contributions(axes: Axes, contributions: pd.DataFrame) -> None:
-    for domain, rows in contributions.groupby("domain"):
-        axes.barh(rows.index, rows["share"], label=domain)
+    contributions = contributions.reset_index(drop=True)
+    domains = contributions.groupby("domain")
+    bars = [axes.barh(rows.index, rows["share"]) for _, rows in domains]
     axes.set_yticks(contributions.index, contributions["item"].map(_short), fontsize=8)
     axes.invert_yaxis()
-    axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_formatter(lambda share, _: f"{round(100 * share, 10):g}%")
     axes.set_title("History items that count most", fontsize=10)
     axes.set_xlabel("scores lost without it")
-    axes.legend(fontsize=8, loc="lower right")
+    names = [_short(str(domain)) for domain, _ in domains]
+    columns = 2 if max(map(len, names)) <= ID_LENGTH / 2 else 1
+    axes.legend(bars, names, fontsize=8, ncols=columns, **BELOW)
 
 
 def _table(axes: Axes, shown: pd.DataFrame) -> None:
-    cells = shown.map(lambda v: f"{v:.3f}" if isinstance(v, float) else _short(str(v)))
+    cells = shown.astype(object).map(_cell)
+    cells = cells.loc[:, (cells != "").any()]
     cells["move"] = [f"{move:+d}" if move else "0" for move in shown["move"]]
     widths = [max(len(name), cells[name].str.len().max()) + 3 for name in cells]
     axes.axis("off")
@@ -126,8 +128,15 @@ def _table(axes: Axes, shown: pd.DataFrame) -> None:
         bbox=matplotlib.transforms.Bbox.unit(),
     )
     table.auto_set_font_size(False)
+    table.set_fontsize(min(10, 10 * LINE_LENGTH / sum(widths)))
     for (row, _), cell in table.get_celld().items():
         cell.set(edgecolor="white", facecolor=BARS if row == 0 else ("white", "#f2f5f9")[row % 2])
+
+
+def _cell(value: Any) -> str:
+    if pd.isna(value):
+        return ""
+    return f"{value:.3f}" if isinstance(value, float) else _short(str(value))
 
 
 def _short(text: str) -> str:
