@@ -19,7 +19,9 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--jobs", type=int, help="worker processes; 0 runs in this one")
     for name in ("models", "datasets"):
         parser.add_argument(f"--{name}", nargs="+", default=[], metavar="LABEL", help="only these")
-    parser.add_argument("--cached", action="store_true", help="run nothing; write the tables")
+    parser.add_argument(
+        "--cached", action="store_true", help="run nothing; show stored results, of any version"
+    )
     parser.set_defaults(handle=_benchmark)
 
     summary = "search for a model's settings on validation rows"
@@ -44,8 +46,9 @@ def _overrides(args: argparse.Namespace) -> dict[str, str]:
 def _benchmark(args: argparse.Namespace) -> int:
     from recbole_cdr_curio.experiment.benchmark import complete, outcome_of
     from recbole_cdr_curio.experiment.grid import rows_of
-    from recbole_cdr_curio.experiment.outputs import write_outputs
+    from recbole_cdr_curio.experiment.other_versions import with_other_versions
     from recbole_cdr_curio.experiment.plan import Plan
+    from recbole_cdr_curio.experiment.report import write_report
     from recbole_cdr_curio.experiment.store import Store
 
     plan = Plan.read(args.plan).only(args.models, args.datasets)
@@ -58,7 +61,9 @@ def _benchmark(args: argparse.Namespace) -> int:
     if not args.cached:
         complete(plan, rows, store)
     outcomes = [outcome_of(row, store) for row in rows]
-    print(write_outputs(plan, outcomes, store))
+    if args.cached:
+        outcomes = with_other_versions(outcomes, store)
+    print(write_report(plan, outcomes, store))
     print(f"Wrote the tables and report.html to {args.out}.")
     if unfinished := sum(len(outcome.unfinished) for outcome in outcomes):
         advice = f"Run the command {'without --cached' if args.cached else 'again'} to try them"

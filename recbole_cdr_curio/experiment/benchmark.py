@@ -2,6 +2,7 @@
 
 import sys
 from collections import defaultdict
+from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
 
@@ -23,6 +24,11 @@ class Outcome:
     chosen: Layer
     finished: list[tuple[Run, Record]]  # of the chosen setting, one for each seed
     unfinished: list[tuple[str, str]]  # which run, and why
+    is_current: bool  # or else it comes from another version of the code
+
+    @property
+    def version(self) -> str:
+        return self.finished[0][1]["version"]
 
 
 def complete(plan: Plan, rows: list[Row], store: Store) -> None:
@@ -35,22 +41,24 @@ def complete(plan: Plan, rows: list[Row], store: Store) -> None:
             runs = [run for task in tasks for run in task]
             for run in runs:
                 store.forget_failure(run)
-            with tqdm(desc=plan.title, total=len(runs), unit=" runs") as progress:
+            with tqdm(desc=plan.title, total=len(runs), unit=" runs", disable=None) as progress:
                 for task in pool.finish(tasks):
-                    for reason in set(filter(None, map(store.failure, task))):
-                        where = f"{task[0].model} on {task[0].dataset}"
-                        progress.write(f"{where} failed: {reason}", file=sys.stderr)
+                    for reason, run in {store.failure(run): run for run in task}.items():
+                        if reason:
+                            where, log = f"{run.model} on {run.dataset}", store.failure_log(run)
+                            progress.write(f"{where} failed: {reason} ({log})", file=sys.stderr)
                     ended = [run for run in task if store.record(run) or store.failure(run)]
                     attempted |= {run.digest for run in ended or task}
                     progress.update(len(task))
 
 
-def outcome_of(row: Row, store: Store) -> Outcome:
-    trials, best = _trials(row), _best(row, store)
+def outcome_of(row: Row, store: Store, other: Mapping[str, Record] | None = None) -> Outcome:
+    """`other` holds another version's records, by the digests of the runs that they stand for."""
+    trials, best = _trials(row), _best(row, store, other)
     finals = _finals(row, best)
     names = {run.digest: describe(option) for run, option in zip(trials, row.options, strict=False)}
     names = {run.digest: f"seed {run.settings['seed']}" for run in finals} | names
-    records = {run.digest: (run, store.record(run)) for run in [*finals, *trials]}
+    records = {run.digest: (run, store.record(run, other)) for run in [*finals, *trials]}
     unfinished = [
         (f"{row.name} on {row.table}, {names[digest]}", store.failure(run) or "It has not run.")
         for digest, (run, record) in records.items()
@@ -58,7 +66,8 @@ def outcome_of(row: Row, store: Store) -> Outcome:
     ]
     finished = [(run, record) for run in finals if (record := records[run.digest][1])]
     tried = sum(records[run.digest][1] is not None for run in trials) if trials else 1
-    return Outcome(row, tried, {} if best is None else row.options[best], finished, unfinished)
+    chosen = {} if best is None else row.options[best]
+    return Outcome(row, tried, chosen, finished, unfinished, is_current=other is None)
 
 
 def _trials(row: Row) -> list[Run]:
@@ -66,12 +75,12 @@ def _trials(row: Row) -> list[Run]:
     return [recipe.run(row.seeds[0], validates=True) for recipe in row.recipes] if tunes else []
 
 
-def _best(row: Row, store: Store) -> int | None:
+def _best(row: Row, store: Store, other: Mapping[str, Record] | None = None) -> int | None:
     """The option with the best score on validation rows; the first of equals."""
     if len(row.recipes) == 1:
         return 0
     sign = 1 if row.recipes[0].config["valid_metric_bigger"] else -1
-    records = map(store.record, _trials(row))
+    records = (store.record(run, other) for run in _trials(row))
     scores = {index: sign * record["valid"] for index, record in enumerate(records) if record}
     return max(scores, key=scores.__getitem__, default=None)
 

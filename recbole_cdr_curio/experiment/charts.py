@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ import pandas as pd
 from recbole_cdr_curio.experiment.comparison import Column, Comparison, Line, is_better_low
 from recbole_cdr_curio.experiment.execution import ALL_ROWS, OVERLAP
 from recbole_cdr_curio.experiment.layers import describe
-from recbole_cdr_curio.experiment.tables import column_name
+from recbole_cdr_curio.experiment.tables import column_name, version_notes
 
 HISTORY_GROUPS = 5
 
@@ -31,6 +31,7 @@ class Chart:
     title: str
     caption: str
     panels: list[Panel]
+    warning: str = ""  # drawn into the picture, which may be copied out on its own
 
 
 def charts_of(comparison: Comparison) -> list[Chart]:
@@ -41,7 +42,7 @@ def charts_of(comparison: Comparison) -> list[Chart]:
         _by_history(comparison),
         _by_overlap(comparison),
     ]
-    return [chart for chart in charts if chart.panels]
+    return [_marked(chart, [comparison]) for chart in charts if chart.panels]
 
 
 def condition_charts(compared: list[Comparison]) -> list[Chart]:
@@ -53,10 +54,16 @@ def condition_charts(compared: list[Comparison]) -> list[Chart]:
             where = row.dataset if each.rows == ALL_ROWS else f"{row.dataset}, {each.rows}"
             groups[f"{where}: by {key}", key].append(each)
     charts = [
-        _sweep(group[0], [line for each in group for line in each.lines], key, title)
+        _marked(_sweep(group[0], [e for each in group for e in each.lines], key, title), group)
         for (title, key), group in groups.items()
+        if not all(each.is_repeat for each in group)
     ]
     return [chart for chart in charts if chart.panels]
+
+
+def _marked(chart: Chart, sources: list[Comparison]) -> Chart:
+    notes = version_notes(line.outcome for each in sources for line in each.lines)
+    return replace(chart, warning=" ".join(notes))
 
 
 def _trade_off(comparison: Comparison) -> Chart:
@@ -116,10 +123,10 @@ def _by_overlap(comparison: Comparison) -> Chart:
 
 def _accuracy_by_user(comparison: Comparison) -> Iterator[tuple[Column, dict[Series, Any]]]:
     firsts = {(label, lines[0].name): lines[0] for label, lines in comparison.by_model.items()}
-    for role in comparison.audit["name"]:
-        for column in comparison.accuracy(role)[:1]:
+    for domain in comparison.audit["name"]:
+        for column in comparison.accuracy(domain)[:1]:
             users = {
-                series: line.users.loc[role]
+                series: line.users.loc[domain]
                 for series, line in firsts.items()
                 if column in line.mean and column[1] in line.users
             }

@@ -6,16 +6,18 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from recbole.evaluator.register import smaller_metrics
+from scipy.special import stdtr
 
+from recbole_cdr_curio.core.rows import Floats
 from recbole_cdr_curio.experiment.benchmark import Outcome
 from recbole_cdr_curio.experiment.execution import ALL_ROWS, WITHOUT_TWINS
 from recbole_cdr_curio.experiment.plan import Plan, Section
-from recbole_cdr_curio.experiment.significance import holm, paired_p
 from recbole_cdr_curio.experiment.store import Store
 
-Column = tuple[str, str]  # a domain's role, and a metric
+Column = tuple[str, str]  # a domain's label, and a metric
 DIVERSITY = (
     *("ils", "interlistsimilarity", "newness", "ad", "serendipity"),
     *("itemcoverage", "averagepopularity", "giniindex", "shannonentropy", "tailpercentage"),
@@ -38,6 +40,9 @@ class Line:
     def mean(self) -> dict[Column, float]:
         return self.by_seed.mean().dropna().to_dict()
 
+    def repeats(self, other: "Line") -> bool:
+        return self.by_seed.equals(other.by_seed) and self.users.equals(other.users)
+
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
@@ -45,6 +50,7 @@ class Comparison:
     rows: str  # which test rows count
     lines: list[Line]
     section: str = ""
+    is_repeat: bool = False  # there were no twin rows to leave out
 
     @property
     def table(self) -> str:
@@ -73,14 +79,14 @@ class Comparison:
             grouped[line.outcome.row.model].append(line)
         return dict(grouped)
 
-    def accuracy(self, role: str) -> list[Column]:
-        return [c for c in self.columns if c[0] == role and not is_diversity(c[1])]
+    def accuracy(self, domain: str) -> list[Column]:
+        return [c for c in self.columns if c[0] == domain and not is_diversity(c[1])]
 
     def trade_offs(self) -> Iterator[tuple[Column, list[Column]]]:
         """For each domain, its precision (or else its first accuracy) and its diversity."""
-        for role in self.audit["name"]:
-            accuracy = sorted(self.accuracy(role), key=lambda c: not c[1].startswith("precision"))
-            diversity = [c for c in self.columns if c[0] == role and is_diversity(c[1])]
+        for domain in self.audit["name"]:
+            accuracy = sorted(self.accuracy(domain), key=lambda c: not c[1].startswith("precision"))
+            diversity = [c for c in self.columns if c[0] == domain and is_diversity(c[1])]
             if accuracy and diversity:
                 yield accuracy[0], diversity
 
@@ -99,7 +105,9 @@ class Comparison:
     def columns(self) -> list[Column]:
         if not self.plan.columns:
             return self.measured
-        wanted = [(role, name.lower()) for role in self.audit["name"] for name in self.plan.columns]
+        wanted = [
+            (domain, name.lower()) for domain in self.audit["name"] for name in self.plan.columns
+        ]
         return [column for column in wanted if column in self.measured]
 
     @cached_property
@@ -121,31 +129,54 @@ class Comparison:
 
     def _paired(self) -> Iterator[tuple[Any, ...]]:
         for line in self.lines:
-            if (rival := self.rival(line)) is line:
+            rival = self.rival(line)
+            # Another version may have cut the data elsewhere, and then the users do not pair.
+            if rival is line or rival.outcome.version != line.outcome.version:
                 continue
             shared = line.users.columns.intersection(rival.users.columns).drop(ABOUT_A_USER)
             gains = line.users[shared] - rival.users[shared]
-            for role, metric in self.columns:
-                if metric in shared and (role, metric) in line.mean.keys() & rival.mean.keys():
-                    each = gains.loc[role, metric].dropna().to_numpy()
+            for domain, metric in self.columns:
+                if metric in shared and (domain, metric) in line.mean.keys() & rival.mean.keys():
+                    each = gains.loc[domain, metric].dropna().to_numpy()
                     test = (len(each), float(each.mean()), paired_p(each))
-                    yield line.name, rival.name, role, metric, *test
+                    yield line.name, rival.name, domain, metric, *test
 
 
 def comparisons(plan: Plan, outcomes: list[Outcome], store: Store) -> list[Comparison]:
     lines: dict[tuple[str, str], list[Line]] = defaultdict(list)
     for outcome in (outcome for outcome in outcomes if outcome.finished):
-        users = pd.concat([store.users(run) for run, _ in outcome.finished])
+        users = pd.concat([store.users(record) for _, record in outcome.finished])
         for rows in (ALL_ROWS, WITHOUT_TWINS):
             if len(counted := users[users["rows"] == rows].drop(columns="rows")):
                 line = Line(outcome, _by_seed(outcome, rows), _mean_over_seeds(counted))
                 lines[outcome.row.table, rows].append(line)
-    return [Comparison(plan, rows, each) for (_, rows), each in lines.items()]
+
+    def is_repeat(table: str, rows: str) -> bool:
+        whole = {line.outcome: line for line in lines.get((table, ALL_ROWS), [])}
+        return rows != ALL_ROWS and all(
+            line.outcome in whole and line.repeats(whole[line.outcome])
+            for line in lines[table, rows]
+        )
+
+    return [
+        Comparison(plan, rows, each, is_repeat=is_repeat(table, rows))
+        for (table, rows), each in lines.items()
+    ]
 
 
 def by_section(plan: Plan, compared: list[Comparison]) -> list[Comparison]:
     parts = [each.within(section) for section in plan.sections for each in compared]
     return [part for part in parts if part.lines] or compared
+
+
+def lists_and_hits(users: pd.DataFrame) -> dict[str, float]:
+    """How many lists these users had, and how many of them held a test item in their top k."""
+    hits = {
+        f"hits@{name.removeprefix('hit@')}": round(float(users[name] @ users["lists"]), 1)
+        for name in users.columns
+        if name.startswith("hit@") and users[name].notna().all()
+    }
+    return {"lists": int(users["lists"].sum())} | hits
 
 
 def is_diversity(metric: str) -> bool:
@@ -156,11 +187,30 @@ def is_better_low(metric: str) -> bool:
     return metric.partition("@")[0] in smaller_metrics
 
 
+def paired_p(differences: Floats) -> float:
+    """The two-sided p-value of a t-test that the mean difference is 0; NaN below two users."""
+    differences = differences[~np.isnan(differences)].astype(np.float64)
+    if (n := len(differences)) < 2:
+        return np.nan
+    mean, error = differences.mean(), differences.std(ddof=1) / np.sqrt(n)
+    if error == 0:
+        return float(mean == 0)
+    return float(2 * stdtr(n - 1, -abs(mean) / error))
+
+
+def holm(p: Floats) -> Floats:
+    """Holm's adjusted p-values: 0.01, 0.04, 0.03 give 0.03, 0.06, 0.06. A NaN is no test."""
+    order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
+    adjusted = np.full(len(p), np.nan)
+    adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1)).clip(max=1)
+    return adjusted
+
+
 def _by_seed(outcome: Outcome, rows: str) -> pd.DataFrame:
     figures = {
         run.settings["seed"]: {
-            (role, metric): value
-            for role, own in record["test"][rows].items()
+            (domain, metric): value
+            for domain, own in record["test"][rows].items()
             for metric, value in own.items()
         }
         for run, record in outcome.finished

@@ -54,6 +54,8 @@ def draw(chart: Chart, labels: Sequence[str]) -> str:
             handles |= _draw_panel(figure.add_subplot(down, across, place), panel, labels)
         entries = [handles[name] for name in names]
         figure.legend(entries, names, loc="outside lower center", ncols=legend_columns)
+        if chart.warning:
+            figure.suptitle(chart.warning, fontsize="medium", wrap=True)
         figure.savefig(svg := io.StringIO(), format="svg", metadata={"Date": None})
     return svg.getvalue()
 

@@ -7,7 +7,15 @@ import numpy as np
 
 from recbole_cdr_curio.core.rows import Floats
 from recbole_cdr_curio.experiment.comparison import Column, Comparison
-from recbole_cdr_curio.experiment.tables import Cell, Table, column_name
+from recbole_cdr_curio.experiment.tables import (
+    Cell,
+    Heading,
+    ReportTable,
+    column_name,
+    heading,
+    metric_name,
+    version_notes,
+)
 
 
 def at_precision(curve: Floats, precision: float) -> Floats | None:
@@ -18,9 +26,10 @@ def at_precision(curve: Floats, precision: float) -> Floats | None:
     return None
 
 
-def equal_loss_tables(comparison: Comparison) -> Iterator[Table]:
+def equal_loss_tables(comparison: Comparison) -> Iterator[ReportTable]:
     for precision, diversity in comparison.trade_offs():
-        header = [column_name(comparison, column) for column in (precision, *diversity)]
+        header = [Heading(f"Loss of {column_name(comparison, precision)}"), Heading("Model")]
+        header += [heading(comparison, domain, metric_name(name)) for domain, name in diversity]
         if body := list(_lines(comparison, [precision, *diversity])):
             note = (
                 f"Change against {comparison.reference}, interpolated where each sweep first loses "
@@ -28,7 +37,8 @@ def equal_loss_tables(comparison: Comparison) -> Iterator[Table]:
                 "no setting."
             )
             title = f"{comparison.title}, at equal loss of precision"
-            yield Table(title, [f"Loss of {header[0]}", "Model", *header[1:]], body, [note], 2)
+            notes = [*version_notes(line.outcome for line in comparison.lines), note]
+            yield ReportTable(title, header, body, notes, 2)
 
 
 def _lines(comparison: Comparison, columns: list[Column]) -> Iterator[list[Cell]]:

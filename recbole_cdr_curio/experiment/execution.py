@@ -16,12 +16,14 @@ from recbole_cdr_curio.core.errors import CurioError
 from recbole_cdr_curio.data.audit import audit
 from recbole_cdr_curio.data.split import Split
 from recbole_cdr_curio.experiment.runs import Run, edited
-from recbole_cdr_curio.experiment.store import Record, Store
+from recbole_cdr_curio.experiment.store import Record, Store, with_hits
 from recbole_cdr_curio.experiment.training import Trained, logging_to, train
 from recbole_cdr_curio.plugin.evaluation import Evaluation
 
 ALL_ROWS, WITHOUT_TWINS = "all", "without twins"
 DIED = "Its worker process died or was stopped. If memory ran out, try fewer jobs."
+DIED_DETAILS = "What the workers printed is in logs/workers.log."
+REASON_LENGTH = 500
 OVERLAP = ("this domain only", "both domains", "other domain only")
 
 
@@ -29,13 +31,23 @@ def execute(runs: list[Run], store: Store) -> None:
     """Each run is saved, or recorded as failed, as soon as it ends."""
     logs = store.folder / "logs"
     with logging_to(logs / f"{runs[0].training}.log"), _recording_failure(runs, store):
-        trained = train(runs[0].config(), logs)
+        config = runs[0].config()
+        runs[0].provenance.require_unchanged(config)
+        trained = train(config, logs)
         findings = audit(trained.split)
         for run in runs:
-            store.fail(run, DIED)  # stands only if nothing replaces it
+            store.fail(run, DIED, DIED_DETAILS)  # stands only if nothing replaces it
             with _recording_failure([run], store):
                 record, users = _test(run, trained)
+                run.provenance.require_unchanged(config)
                 store.save(run, record | {"audit": findings}, users)
+
+
+def reason_for(error: BaseException) -> str:
+    """One line. A log has the rest."""
+    reason = str(error) if isinstance(error, CurioError) else f"{type(error).__name__}: {error}"
+    line = " ".join(reason.split())
+    return line if len(line) <= REASON_LENGTH else f"{line[:REASON_LENGTH]}..."
 
 
 @contextmanager
@@ -43,9 +55,8 @@ def _recording_failure(runs: list[Run], store: Store) -> Iterator[None]:
     try:
         yield
     except (Exception, SystemExit) as error:
-        reason = str(error) if isinstance(error, CurioError) else f"{type(error).__name__}: {error}"
         for run in runs:
-            store.fail(run, reason, traceback.format_exc())
+            store.fail(run, reason_for(error), traceback.format_exc())
 
 
 def _test(run: Run, trained: Trained) -> tuple[Record, pd.DataFrame]:
@@ -80,14 +91,14 @@ def _test(run: Run, trained: Trained) -> tuple[Record, pd.DataFrame]:
 
 def _per_user(test: Evaluation) -> pd.DataFrame:
     """Weighted by `lists`, a column's mean is the headline figure."""
-    lists = test.per_list().groupby(["domain", "user"], sort=False)
+    lists = with_hits(test.per_list()).groupby(["domain", "user"], sort=False)
     table = lists.mean().astype(np.float32).assign(lists=lists.size()).reset_index()
     return table.assign(**_background(test.part.split, table))
 
 
 def _background(split: Split, table: pd.DataFrame) -> dict[str, Any]:
     """Each user's number of training rows and where they lie, whatever the model trained on."""
-    users = pd.Index(split.raw_users).get_indexer(table["user"])
+    users = 1 + pd.Index(split.raw_users[1:]).get_indexer(table["user"])  # a user may be "[PAD]"
     counts = split.domain_counts[users].copy()
     counts[:, 0] += np.bincount(split.withheld.user, minlength=split.n_users)[users]
     here = np.where(table["domain"] == "target", counts[:, -1], counts[:, 0])

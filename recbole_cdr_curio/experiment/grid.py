@@ -8,7 +8,7 @@ from tqdm import tqdm
 from recbole_cdr_curio.core.errors import ConfigError, nearest
 from recbole_cdr_curio.experiment.layers import combinations, describe, overlay
 from recbole_cdr_curio.experiment.plan import DatasetEntry, ModelEntry, Plan
-from recbole_cdr_curio.experiment.runs import FileDigests, Recipe, split_seed, within
+from recbole_cdr_curio.experiment.runs import Recipe, split_seed, within
 from recbole_cdr_curio.plugin.config import Layer
 from recbole_cdr_curio.plugin.evaluation_checks import result_names
 
@@ -43,9 +43,8 @@ class Row:
 
 def rows_of(plan: Plan, overrides: Layer) -> list[Row]:
     """`overrides` come from the command line, and win over everything in the plan."""
-    files = FileDigests()
-    spread = (row for data in plan.datasets for row in _rows(plan, data, overrides, files))
-    rows = list(tqdm(spread, "Checking the plan", unit=" rows", delay=3, leave=False))
+    spread = (row for data in plan.datasets for row in _rows(plan, data, overrides))
+    rows = list(tqdm(spread, "Checking the plan", unit=" rows", delay=3, leave=False, disable=None))
     _require_one_protocol(rows)
     known = {name for row in rows for name in result_names(row.recipes[0].config)}
     for column in plan.columns + [name for each in plan.sections for name in each.columns or []]:
@@ -57,7 +56,7 @@ def rows_of(plan: Plan, overrides: Layer) -> list[Row]:
     return rows
 
 
-def _rows(plan: Plan, data: DatasetEntry, overrides: Layer, files: FileDigests) -> Iterator[Row]:
+def _rows(plan: Plan, data: DatasetEntry, overrides: Layer) -> Iterator[Row]:
     shared = overlay(plan.settings, data.settings)
     shared = overlay(split_seed(data.dataset, shared | overrides), shared)
     for entry in plan.models:
@@ -67,18 +66,18 @@ def _rows(plan: Plan, data: DatasetEntry, overrides: Layer, files: FileDigests) 
         options = combinations(entry.tune)
         for point in combinations(plan.sweep | entry.sweep):
             layers = [overlay(own, point, option, overrides) for option in options]
-            recipes = [_recipe(entry, data, settings, files) for settings in layers]
+            recipes = [_recipe(entry, data, settings) for settings in layers]
             condition = {key: point[key] for key in point if within(key, PROTOCOL)}
             variant = {key: point[key] for key in point if key not in condition}
             seeds = entry.seeds or data.seeds or plan.seeds
             yield Row(data.label, entry.label, condition, variant, seeds, options, recipes)
 
 
-def _recipe(entry: ModelEntry, data: DatasetEntry, settings: Layer, files: FileDigests) -> Recipe:
+def _recipe(entry: ModelEntry, data: DatasetEntry, settings: Layer) -> Recipe:
     try:
         for key in {"seed", "model", "dataset"} & settings.keys():
             raise ConfigError(f'"{key}" is no setting here. List it under "{key}s".')
-        return Recipe(entry.model, data.dataset, settings, files)
+        return Recipe(entry.model, data.dataset, settings)
     except (ValueError, NotImplementedError) as error:  # RecBole's refusals, and ours
         raise ConfigError(f"{entry.label} on {data.label}: {error}") from None
 

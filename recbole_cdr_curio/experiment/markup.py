@@ -1,32 +1,27 @@
-"""Tables as Markdown, LaTeX and CSV. Whatever a name holds, it stays text."""
+"""Tables as Markdown and CSV. Whatever a name holds, it stays text."""
 
 import re
 
 import pandas as pd
-from tabulate import tabulate
 
-from recbole_cdr_curio.experiment.tables import BETTER, WORSE, Cell, Table
+from recbole_cdr_curio.experiment.tables import Cell, ReportTable
 
-LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "±": r"$\pm$",
-    "[": "{[}",  # after a line break, these two would be read as its options
-    "*": "{*}",
-    BETTER: r"$^{\uparrow}$",
-    WORSE: r"$^{\downarrow}$",
-}
+# Spaces as wide as what they stand for, which Markdown does not collapse.
+BLANKS = str.maketrans(dict.fromkeys("±0123456789", "\u2007") | {".": "\u2008", " ": "\u00a0"})
 
 
-def markdown(table: Table) -> str:
-    body = [[_markdown_cell(cell) for cell in row] for row in table.body]
-    sides = ["left" if i < table.text_columns else "right" for i in range(len(table.header))]
-    header = list(map(markdown_text, table.header))
-    grid = tabulate(body, header, "pipe", disable_numparse=True, colalign=sides)
+def markdown(table: ReportTable) -> str:
+    columns = []
+    for place, (heading, *cells) in enumerate(zip(table.header, *table.body, strict=True)):
+        is_text = place < table.text_columns
+        texts = [markdown_text(cell.text) for cell in cells] if is_text else _figures(cells)
+        name = markdown_text(str(heading))
+        width = max(3, *map(len, [name, *texts]))
+        rule = ":".ljust(width, "-") if is_text else ":".rjust(width, "-")
+        columns.append(
+            [(str.ljust if is_text else str.rjust)(t, width) for t in (name, rule, *texts)]
+        )
+    grid = "\n".join(f"| {' | '.join(line)} |" for line in zip(*columns, strict=True))
     parts = [f"## {markdown_text(table.title)}", grid, "\n".join(map(markdown_text, table.notes))]
     return "\n\n".join(filter(None, parts)) + "\n"
 
@@ -35,25 +30,6 @@ def markdown_text(text: str) -> str:
     # An underscore inside a word, and a < before a space, are plain already.
     special = r"[\\`*\[\]|&~$#]|<(?! )|(?<![^\W_])_|_(?![^\W_])"
     return re.sub(special, r"\\\g<0>", " ".join(text.split()))
-
-
-def latex(table: Table) -> str:
-    """Needs the booktabs package."""
-    sides = "l" * table.text_columns + "r" * (len(table.header) - table.text_columns)
-    lines = [
-        r"\begin{table}",
-        r"\centering",
-        rf"\caption{{{_latex_text(' '.join([f'{table.title}.', *table.notes]))}}}",
-        rf"\begin{{tabular}}{{{sides}}}",
-        r"\toprule",
-        " & ".join(map(_latex_text, table.header)) + r" \\",
-        r"\midrule",
-        *(" & ".join(map(_latex_cell, row)) + r" \\" for row in table.body),
-        r"\bottomrule",
-        r"\end{tabular}",
-        r"\end{table}",
-    ]
-    return "\n".join(lines) + "\n"
 
 
 def csv(frame: pd.DataFrame, header: bool = True) -> str:
@@ -66,15 +42,13 @@ def csv(frame: pd.DataFrame, header: bool = True) -> str:
     return frame.assign(**text).to_csv(index=False, header=header, lineterminator="\n")
 
 
-def _markdown_cell(cell: Cell) -> str:
-    text = f"**{markdown_text(cell.text)}**" if cell.best else markdown_text(cell.text)
-    return " ".join(filter(None, [text, cell.deviation and f"± {cell.deviation}", cell.mark]))
-
-
-def _latex_text(text: str) -> str:
-    return " ".join(text.split()).translate(str.maketrans(LATEX))
-
-
-def _latex_cell(cell: Cell) -> str:
-    text = rf"\textbf{{{_latex_text(cell.text)}}}" if cell.best else _latex_text(cell.text)
-    return text + (cell.deviation and rf" $\pm$ {cell.deviation}") + _latex_text(cell.mark)
+def _figures(cells: list[Cell]) -> list[str]:
+    """All that follows the digits is equally wide, both as plain text and when rendered."""
+    absent = next((f" {f'± {c.deviation}'.translate(BLANKS)}" for c in cells if c.deviation), "")
+    stars = "  " * any(cell.best for cell in cells)
+    return [
+        f"{cell.mark} ".lstrip()
+        + (f"**{cell.text}**" if cell.best else markdown_text(cell.text) + stars)
+        + (f" ± {cell.deviation}" if cell.deviation else absent * bool(cell.text))
+        for cell in cells
+    ]

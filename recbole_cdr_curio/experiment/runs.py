@@ -1,23 +1,18 @@
 """One model on one data set with one seed, and the digest that its result is kept under."""
 
 import copy
-import hashlib
-import json
 import sys
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from recbole.config import Config
-from recbole.data import create_dataset
 from recbole.utils import EvaluatorType
 
 from recbole_cdr_curio.core.errors import ConfigError, nearest
-from recbole_cdr_curio.data.domain_files import domain_folder
-from recbole_cdr_curio.data.settings import ROLES, has_two_domains
 from recbole_cdr_curio.experiment.layers import overlay
-from recbole_cdr_curio.experiment.user_models import load_model, source_of
+from recbole_cdr_curio.experiment.provenance import Provenance, digest_of, file_digest, names_a_file
+from recbole_cdr_curio.experiment.user_models import load_model
 from recbole_cdr_curio.plugin.config import Layer
 from recbole_cdr_curio.plugin.config_checks import all_keys
 
@@ -36,6 +31,8 @@ class Run:
     model: str
     dataset: str
     settings: Layer
+    effective: Layer  # with the defaults, and without what is incidental
+    provenance: Provenance
     digest: str
     training: str  # runs that share this digest share a trained model
     validates: bool  # whether its score on validation rows is wanted
@@ -77,50 +74,25 @@ def within(key: str, keys: tuple[str, ...]) -> bool:
 class Recipe:
     """Checked settings, which make a run for any seed."""
 
-    def __init__(self, model: str, dataset: str, settings: Layer, files: "FileDigests") -> None:
+    def __init__(self, model: str, dataset: str, settings: Layer) -> None:
         self.model, self.dataset, self.settings = model, dataset, settings
         self.config = build_config(model, dataset, settings)
         idle = ("rerank", "rerank_defaults") if self.config["rerank"]["method"] == "none" else ()
         self.effective = {
-            key: files.of(Path(value)) if _names_a_file(key, value) else value
+            key: file_digest(Path(value)) if names_a_file(key, value) else value
             for key, value in overlay(self.config.final_config_dict).items()
             if not within(key, INCIDENTAL + idle)
         }
-        code = [hashlib.sha256(text).hexdigest() for text in source_of(self.config.model_class)]
-        self.inputs = [version("recbole-cdr-curio"), files.of_data(self.config), code]
+        self.provenance = Provenance.of(self.config)
 
     def run(self, seed: int, validates: bool = False) -> Run:
         effective = self.effective | {"seed": seed}
         training = {k: v for k, v in effective.items() if not within(k, AFTER_TRAINING)}
-        digest, base = (digest_of([self.inputs, each]) for each in (effective, training))
+        digest, base = (digest_of([vars(self.provenance), each]) for each in (effective, training))
+        settings = self.settings | {"seed": seed}
         return Run(
-            self.model, self.dataset, self.settings | {"seed": seed}, digest, base, validates
+            self.model, self.dataset, settings, effective, self.provenance, digest, base, validates
         )
-
-
-class FileDigests:
-    """Digests of files' contents, each read once."""
-
-    def __init__(self) -> None:
-        self.known: dict[Path, Any] = {}
-
-    def of(self, path: Path) -> Any:
-        if path not in self.known and path.is_dir():
-            inside = [each for each in path.iterdir() if not each.name.startswith(".")]
-            self.known[path] = {each.name: self.of(each) for each in inside if each.is_file()}
-        elif path not in self.known:
-            with path.open("rb") as file:
-                self.known[path] = hashlib.file_digest(file, "sha256").hexdigest()
-        return self.known[path]
-
-    def of_data(self, config: Config) -> list[Any]:
-        home = Path(config["data_path"])
-        if not has_two_domains(config):
-            if not home.is_dir():
-                create_dataset(config)  # RecBole downloads a set that it knows, or refuses
-            return [self.of(home)]
-        folders = [home, *(domain_folder(config, role) for role in ROLES)]
-        return [self.of(folder) for folder in folders if folder.is_dir()]
 
 
 def split_seed(dataset: str, settings: Layer) -> Layer:
@@ -129,11 +101,3 @@ def split_seed(dataset: str, settings: Layer) -> Layer:
     domains = {key: settings[key] for key in settings if "_domain." in key}
     config = build_config("PopRec", dataset, located | domains)
     return {"cross_domain.seed": config["cross_domain"]["seed"]}
-
-
-def digest_of(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:24]
-
-
-def _names_a_file(key: str, value: Any) -> bool:
-    return key.endswith("_path") and isinstance(value, str) and Path(value).is_file()

@@ -1,19 +1,29 @@
 """What the tables say, apart from any markup."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from statistics import fmean
+from typing import NamedTuple
 
 from recbole.evaluator.register import metrics_dict
 
 from recbole_cdr_curio.experiment.benchmark import Outcome
-from recbole_cdr_curio.experiment.comparison import Column, Comparison, Line, is_better_low
+from recbole_cdr_curio.experiment.comparison import (
+    Column,
+    Comparison,
+    Line,
+    is_better_low,
+    is_diversity,
+    lists_and_hits,
+)
 from recbole_cdr_curio.experiment.execution import ALL_ROWS
 from recbole_cdr_curio.experiment.layers import describe
+from recbole_cdr_curio.experiment.store import FIRST_RELEASE
 
 NOT_SHARES = ("ad", "newness", "averagepopularity", "shannonentropy")
-BETTER, WORSE = "▲", "▼"
+BETTER, WORSE, OTHER_VERSION = "▲", "▼", "†"
 
 
 @dataclass(frozen=True)
@@ -24,10 +34,18 @@ class Cell:
     best: bool = False
 
 
+class Heading(NamedTuple):
+    name: str
+    group: str = ""  # the domain that it shares with its neighbours
+
+    def __str__(self) -> str:
+        return f"{self.group} {self.name}".strip()
+
+
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     title: str
-    header: list[str]
+    header: list[Heading]
     body: list[list[Cell]]
     notes: list[str] = field(default_factory=list)
     text_columns: int = 1  # how many stand at the left; the others hold figures
@@ -38,52 +56,103 @@ def metric_name(metric: str) -> str:
     return f"{metrics_dict[name].__name__}{at}{k}"
 
 
+def heading(comparison: Comparison, domain: str, name: str) -> Heading:
+    names = comparison.audit["name"]
+    return Heading(name, names[domain] if len(names) > 1 else "")
+
+
 def column_name(comparison: Comparison, column: Column) -> str:
-    (role, metric), names = column, comparison.audit["name"]
-    return metric_name(metric) if len(names) == 1 else f"{names[role]} {metric_name(metric)}"
+    return str(heading(comparison, column[0], metric_name(column[1])))
 
 
-def results_table(comparison: Comparison) -> Table:
-    lines, columns = comparison.lines, comparison.columns
-    tuned = any(len(line.outcome.row.options) > 1 for line in lines)
-    marks, body = _marks(comparison), []
-    for line in lines:
-        cells = [_cell(comparison, line, c, marks.get((line.name, *c), "")) for c in columns]
-        counts = [len(line.by_seed), *[line.outcome.tried] * tuned]
-        body.append([Cell(line.name), *cells, *(Cell(str(n)) for n in counts), _time(line)])
-    header = [column_name(comparison, column) for column in columns]
-    header = ["Model", *header, "Seeds", *["Settings tried"] * tuned, "Time (s)"]
-    published = [row + [Cell("")] * (len(header) - len(row)) for row in _published(comparison)]
-    return Table(comparison.title, header, body + published, list(_notes(comparison)))
+def results_table(comparison: Comparison) -> ReportTable:
+    lines = comparison.lines
+    published = _published(comparison)
+    columns = [
+        (Heading("Model"), [*(_label(line.outcome) for line in lines), *map(Cell, published)])
+    ]
+    for domain, metric in comparison.columns:
+        cells = _cells(comparison, (domain, metric), list(published.values()))
+        columns.append((heading(comparison, domain, metric_name(metric)), cells))
+    for domain in dict.fromkeys(domain for domain, _ in comparison.columns):
+        columns += _hits(comparison, domain)
+    columns.append((Heading("Seeds"), [Cell(str(len(line.by_seed))) for line in lines]))
+    if any(len(line.outcome.row.options) > 1 for line in lines):
+        columns.append((Heading("Settings tried"), [Cell(str(e.outcome.tried)) for e in lines]))
+    columns.append((Heading("Time (s)"), list(map(_time, lines))))
+    header, cells_by_column = zip(*columns, strict=True)
+    body = list(map(list, zip_longest(*cells_by_column, fillvalue=Cell(""))))
+    return ReportTable(comparison.title, list(header), body, list(_notes(comparison)))
 
 
-def choices_table(comparisons: list[Comparison]) -> Table:
+def choices_table(comparisons: list[Comparison]) -> ReportTable:
     outcomes = dict.fromkeys(line.outcome for each in comparisons for line in each.lines)
     body = [
-        [Cell(text) for text in (o.row.table, o.row.name, describe(o.chosen), str(o.tried))]
+        [Cell(o.row.table), _label(o), Cell(describe(o.chosen)), Cell(str(o.tried))]
         for o in outcomes
         if len(o.row.options) > 1
     ]
-    header = ["Data set", "Model", "Chosen", "Settings tried"]
-    return Table("Settings chosen on validation rows", header, body, text_columns=3)
+    header = list(map(Heading, ["Data set", "Model", "Chosen", "Settings tried"]))
+    return ReportTable(
+        "Settings chosen on validation rows", header, body, version_notes(outcomes), 3
+    )
 
 
-def audit_table(comparison: Comparison) -> Table:
+def audit_table(comparison: Comparison) -> ReportTable:
     findings = dict(comparison.audit)
     names, body = findings.pop("name"), []
     for key, value in findings.items():
         values = value.values() if isinstance(value, dict) else [value, *[None] * (len(names) - 1)]
-        texts = [
-            "" if v is None else f"{v:.1%}" if isinstance(v, float) else f"{v:,}" for v in values
-        ]
-        body.append([Cell(text) for text in (key.replace("_", " "), *texts)])
-    header = [f"{name} ({role})" if len(names) > 1 else name for role, name in names.items()]
-    return Table(f"Audit of {comparison.table}", ["", *header], body)
+        body.append([Cell(text) for text in (key.replace("_", " "), *map(_finding, values))])
+    header = [
+        name if len(names) == 1 or name == d else f"{name} ({d})" for d, name in names.items()
+    ]
+    notes = version_notes(line.outcome for line in comparison.lines)
+    return ReportTable(
+        f"Audit of {comparison.table}", list(map(Heading, ["", *header])), body, notes
+    )
 
 
-def unfinished_table(outcomes: list[Outcome]) -> Table:
+def unfinished_table(outcomes: list[Outcome]) -> ReportTable:
     body = [list(map(Cell, each)) for outcome in outcomes for each in outcome.unfinished]
-    return Table("Runs with no result", ["Run", "Reason"], body, text_columns=2)
+    return ReportTable("Runs with no result", [Heading("Run"), Heading("Reason")], body, [], 2)
+
+
+def versions_table(outcomes: list[Outcome]) -> ReportTable:
+    """Which other version gave which results."""
+    made: dict[tuple[str, str], dict[str, None]] = {}
+    for each in outcomes:
+        if not each.is_current:
+            own = each.version == each.row.recipes[0].provenance.version
+            version = "Other code of the model itself" if own else each.version
+            made.setdefault((version, each.row.dataset), {})[each.row.model] = None
+    body = [[*map(Cell, where), Cell(", ".join(models))] for where, models in made.items()]
+    notes = ["Today's code may give other figures. Run the command without --cached to get them."]
+    if any(version == FIRST_RELEASE for version, _ in made):
+        notes.append(
+            "The first release did not note its data. Only the numbers of users, items and rows "
+            "show that they are the same."
+        )
+    header = list(map(Heading, ["Version", "Data set", "Models"]))
+    return ReportTable(f"{OTHER_VERSION} Results of another version", header, body, notes, 3)
+
+
+def version_notes(outcomes: Iterable[Outcome]) -> list[str]:
+    """For whatever is made from `outcomes`, since it may be copied out on its own."""
+    outcomes = list(outcomes)
+    other = dict.fromkeys(each.row.model for each in outcomes if not each.is_current)
+    which = f": {', '.join(other)}" if any(each.is_current for each in outcomes) else ""
+    return [f"{OTHER_VERSION} From another version of the code{which}."] if other else []
+
+
+def _label(outcome: Outcome) -> Cell:
+    return Cell(outcome.row.name if outcome.is_current else f"{outcome.row.name} {OTHER_VERSION}")
+
+
+def _finding(value: object) -> str:
+    if isinstance(value, int | float):
+        return f"{value:.1%}" if isinstance(value, float) else f"{value:,}"
+    return "" if value is None else str(value)
 
 
 def _figure(comparison: Comparison, metric: str, value: float) -> str:
@@ -91,6 +160,35 @@ def _figure(comparison: Comparison, metric: str, value: float) -> str:
     if name in NOT_SHARES:
         return f"{value:.0f}" if name == "ad" else f"{value:.3f}"
     return f"{100 * value:.2f}" if comparison.plan.percent else f"{value:.4f}"
+
+
+def _cells(comparison: Comparison, column: Column, published: list[dict[str, float]]) -> list[Cell]:
+    (domain, metric), marks = column, _marks(comparison)
+    cells = [
+        _cell(comparison, e, column, marks.get((e.name, *column), "")) for e in comparison.lines
+    ]
+    for figures in published:
+        plain = figures.get(metric) if domain == "target" else None
+        value = figures.get(f"{domain}_{metric}".lower(), plain)
+        cells.append(Cell("" if value is None else _figure(comparison, metric, value)))
+    return cells
+
+
+def _hits(comparison: Comparison, domain: str) -> Iterator[tuple[Heading, list[Cell]]]:
+    """A column for each k at which accuracy is shown, or else one of the lists alone."""
+    counts = [
+        lists_and_hits(line.users[line.users.index.get_level_values("domain") == domain])
+        for line in comparison.lines
+    ]
+    depths = dict.fromkeys(metric.partition("@")[2] for _, metric in comparison.accuracy(domain))
+    known = [k for k in depths if all(f"hits@{k}" in each for each in counts)]
+    for k in known:
+        hits = [each[f"hits@{k}"] for each in counts]
+        places = 0 if all(count.is_integer() for count in hits) else 1
+        texts = [f"{each[f'hits@{k}']:,.{places}f}/{each['lists']:,}" for each in counts]
+        yield heading(comparison, domain, f"Hits@{k} / lists"), list(map(Cell, texts))
+    if not known:
+        yield heading(comparison, domain, "Lists"), [Cell(f"{e['lists']:,}") for e in counts]
 
 
 def _cell(comparison: Comparison, line: Line, column: Column, mark: str) -> Cell:
@@ -119,24 +217,24 @@ def _time(line: Line) -> Cell:
     return Cell(f"{seconds:.0f}" if seconds >= 10 else f"{seconds:.1f}")
 
 
-def _published(comparison: Comparison) -> Iterator[list[Cell]]:
-    if comparison.rows != ALL_ROWS:
-        return
-    dataset = comparison.lines[0].outcome.row.dataset
-    for label, given in comparison.plan.published.get(dataset, {}).items():
-        figures, cells = {key.lower(): value for key, value in given.items()}, [Cell(label)]
-        for role, metric in comparison.columns:
-            value = figures.get(
-                f"{role}_{metric}", figures.get(metric) if role == "target" else None
-            )
-            cells.append(Cell("" if value is None else _figure(comparison, metric, value)))
-        yield cells
+def _published(comparison: Comparison) -> dict[str, dict[str, float]]:
+    given = comparison.plan.published.get(comparison.lines[0].outcome.row.dataset, {})
+    return {
+        label: {key.lower(): value for key, value in figures.items()}
+        for label, figures in given.items()
+        if comparison.rows == ALL_ROWS
+    }
 
 
 def _notes(comparison: Comparison) -> Iterator[str]:
+    yield from version_notes(line.outcome for line in comparison.lines)
+    if len({line.outcome.version for line in comparison.lines}) > 1:
+        yield "Results of different versions are not tested against each other."
     if any(len(line.by_seed) > 1 for line in comparison.lines):
         yield "Mean ± standard deviation over seeds."
     yield "The best measured figure is bold." + " Shares are in percent." * comparison.plan.percent
+    if any(not is_diversity(metric) for _, metric in comparison.columns):
+        yield "A hit is a list with a test item in its top k; the count is a mean over seeds."
     if len(comparison.tests):
         yield (
             f"{BETTER} better and {WORSE} worse than {comparison.reference}: paired t-test over "

@@ -53,11 +53,9 @@ class Trained:
 
 def train(config: Config, logs: Path) -> Trained:
     """The model alone, at its best epoch. Nothing is left outside `logs`."""
-    config = edited(config, rerank={"method": "none"}, cross_domain={"blend": None})
-    config["save_dataset"] = config["save_dataloaders"] = config["show_progress"] = False
+    config = _model_alone(config)
     logging.getLogger().info(config)
-    _seed_like_the_split(config)
-    train_data, valid_data, test_data = data_preparation(config, create_dataset(config))
+    train_data, valid_data, test_data = _loaders(config)
 
     init_seed(config["seed"], config["reproducibility"])
     start = time.perf_counter()
@@ -76,6 +74,10 @@ def train(config: Config, logs: Path) -> Trained:
     return Trained(model, loaders, time.perf_counter() - start)
 
 
+def split_of(config: Config) -> Split:
+    return _loaders(_model_alone(config))[0].dataset.split
+
+
 @contextlib.contextmanager
 def logging_to(path: Path) -> Iterator[None]:
     """Have the process to ourselves, with RecBole's log going to `path` alone."""
@@ -91,6 +93,17 @@ def logging_to(path: Path) -> Iterator[None]:
         finally:
             root.handlers = handlers
             root.setLevel(level)
+
+
+def _model_alone(config: Config) -> Config:
+    config = edited(config, rerank={"method": "none"}, cross_domain={"blend": None})
+    config["save_dataset"] = config["save_dataloaders"] = config["show_progress"] = False
+    return config
+
+
+def _loaders(config: Config) -> Any:
+    _seed_like_the_split(config)
+    return data_preparation(config, create_dataset(config))
 
 
 def _seed_like_the_split(config: Config) -> None:

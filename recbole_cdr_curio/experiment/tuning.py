@@ -3,24 +3,28 @@
 import logging
 import math
 import sys
+import traceback
 from pathlib import Path
+from typing import Any
 
 import optuna
-from optuna.storages.journal import JournalFileBackend, JournalStorage
-from optuna.trial import TrialState
+from optuna.trial import FrozenTrial, TrialState
 from tqdm import tqdm
 
 from recbole_cdr_curio.core.errors import TrainingError
 from recbole_cdr_curio.data.layout import settings_text
+from recbole_cdr_curio.experiment.execution import reason_for
+from recbole_cdr_curio.experiment.journal import open_journal
 from recbole_cdr_curio.experiment.layers import combinations, describe, overlay
-from recbole_cdr_curio.experiment.runs import FileDigests, Recipe, digest_of, split_seed
+from recbole_cdr_curio.experiment.provenance import digest_of
+from recbole_cdr_curio.experiment.runs import Recipe, split_seed
 from recbole_cdr_curio.experiment.space import Space
 from recbole_cdr_curio.experiment.training import Trained, logging_to, train
 from recbole_cdr_curio.experiment.user_models import located
 from recbole_cdr_curio.io.files import replacing_file
 from recbole_cdr_curio.plugin.config import Layer
 
-UNTUNED = "untuned score"
+UNTUNED, VERSION = "untuned score", "version"  # what a study notes beside its trials
 
 
 class Search:
@@ -28,7 +32,7 @@ class Search:
         self.model = located(model, Path.cwd())
         self.dataset, self.space, self.out = dataset, space, out
         fixed = {key: fixed[key] for key in fixed if key not in ("model", "dataset")}
-        self.fixed, self.files = overlay(split_seed(dataset, fixed), fixed), FileDigests()
+        self.fixed = overlay(split_seed(dataset, fixed), fixed)
         self.base = self._recipe({})
         self.seed, self.metric = self.base.config["seed"], self.base.config["valid_metric"]
         self.sign = 1 if self.base.config["valid_metric_bigger"] else -1
@@ -42,13 +46,12 @@ class Search:
     def run(self, trials: int) -> list[str]:
         """Go on until `trials` have ended, and return a report, line by line."""
         study = self._study()
-        if UNTUNED not in study.user_attrs:
-            study.set_user_attr(UNTUNED, self._score({}))
         landmarks = self.space.landmarks()
         size = math.prod(map(len, landmarks.values())) if self.space.is_grid() else math.inf
         grid = combinations(landmarks) if size <= trials else []
         done, total = len(study.trials), int(min(trials, size))
-        with tqdm(desc="Tuning", initial=min(done, total), total=total, unit=" trials") as progress:
+        bar = tqdm(None, "Tuning", total, initial=min(done, total), unit=" trials", disable=None)
+        with bar as progress:
             while True:
                 tried = [trial.params for trial in study.trials]
                 untried = [params for params in grid if params not in tried]
@@ -62,16 +65,53 @@ class Search:
         return self._write_best(study)
 
     def _study(self) -> optuna.Study:
-        """Other settings, data or ranges make another study, so no old score is served."""
+        """Other code, settings, data or ranges make another study, so no old score is served."""
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self.folder.mkdir(parents=True, exist_ok=True)
         name = digest_of([self.base.run(self.seed).digest, self.space.distributions])
-        return optuna.create_study(
-            storage=JournalStorage(JournalFileBackend(str(self.folder / "journal.log"))),
-            study_name=name,
-            direction="maximize" if self.sign > 0 else "minimize",
-            load_if_exists=True,
+        journal = open_journal(self.folder / "journal.log")
+        direction: Any = "maximize" if self.sign > 0 else "minimize"
+        study = optuna.create_study(
+            storage=journal, study_name=name, direction=direction, load_if_exists=True
         )
+        if UNTUNED not in study.user_attrs:
+            study.set_user_attr(VERSION, self.base.provenance.version)
+            names = [each for each in optuna.get_all_study_names(journal) if each != name]
+            self._begin(study, [optuna.load_study(study_name=n, storage=journal) for n in names])
+        return study
+
+    def _begin(self, study: optuna.Study, others: list[optuna.Study]) -> None:
+        untuned = self._score({})
+        if earlier := next(filter(self._reproduces, reversed(others)), None):
+            trials = earlier.get_trials(states=[TrialState.COMPLETE])
+            study.add_trials(trials[len(study.trials) :])  # this, too, may have been interrupted
+            _say(f"Carried over {len(trials)} earlier trials, whose best reproduces.")
+        elif any(other.trials for other in others):
+            _say(
+                f"Starting anew: the trials in {self.folder} were made with other code, data, "
+                "settings or ranges. They stay in its journal."
+            )
+        study.set_user_attr(UNTUNED, untuned)
+
+    def _reproduces(self, other: optuna.Study) -> bool:
+        """The first release noted no code, so only its scores can tell that it is the same."""
+        trials = other.get_trials(states=[TrialState.COMPLETE])
+        if VERSION in other.user_attrs or other.user_attrs.get(UNTUNED) != self._score({}):
+            return False
+        if not trials or trials[0].distributions != self.space.distributions:
+            return False
+        checked = self._witnesses(sorted(trials, key=lambda t: self.sign * t.values[0]))
+        return all(self._attempt(trial.params) == trial.value for trial in checked)
+
+    def _witnesses(self, worst_first: list[FrozenTrial]) -> list[FrozenTrial]:
+        """The best trial, and the best with each choice, since a choice may run other code."""
+        by_choice = {
+            (key, value): trial
+            for trial in worst_first
+            for key, value in trial.params.items()
+            if isinstance(value, str)
+        }
+        return [worst_first[-1], *by_choice.values()]
 
     def _suggest(self, study: optuna.Study) -> Layer:
         """From a copy, so that a trial that is interrupted leaves no trace and comes again."""
@@ -81,17 +121,25 @@ class Search:
         return scratch.ask(self.space.distributions).params
 
     def _try(self, study: optuna.Study, params: Layer) -> None:
-        settings = self.space.settings(params)
-        try:
-            state, score = TrialState.COMPLETE, self._score(settings)
-        except Exception as error:
-            tqdm.write(f"{describe(settings)} failed: {error}", file=sys.stderr)
-            state, score = TrialState.FAIL, None
+        score = self._attempt(params)
+        state = TrialState.FAIL if score is None else TrialState.COMPLETE
         study.add_trial(
             optuna.trial.create_trial(
                 state=state, value=score, params=params, distributions=self.space.distributions
             )
         )
+
+    def _attempt(self, params: Layer) -> float | None:
+        settings = self.space.settings(params)
+        try:
+            return self._score(settings)
+        except (Exception, SystemExit) as error:
+            self.base.provenance.require_unchanged(self.base.config)  # no fault of the trial
+            log = self.folder / "failures.log"
+            with log.open("a", encoding="utf-8", errors="replace") as file:
+                print(describe(settings), traceback.format_exc(), sep="\n", file=file)
+            _say(f"{describe(settings)} failed: {reason_for(error)} ({log})")
+            return None
 
     def _score(self, settings: Layer) -> float:
         recipe = self._recipe(settings)
@@ -104,11 +152,12 @@ class Search:
                 trained = self.trained[run.training]
                 score = trained.valid_score(recipe.config, trained.stages(recipe.config))
                 logging.getLogger().info(f"{describe(settings)}: {self.metric} {score}")
+            self.base.provenance.require_unchanged(self.base.config)
             self.scores[run.digest] = score
         return self.scores[run.digest]
 
     def _recipe(self, settings: Layer) -> Recipe:
-        return Recipe(self.model, self.dataset, overlay(self.fixed, settings), self.files)
+        return Recipe(self.model, self.dataset, overlay(self.fixed, settings))
 
     def _write_best(self, study: optuna.Study) -> list[str]:
         untuned = study.user_attrs[UNTUNED]
@@ -127,3 +176,7 @@ class Search:
             draft.write_text(f"# {summary}\n{settings_text(settings, False)}", encoding="utf-8")
         chosen = describe(best) or "the untuned settings"
         return [summary, f"Best: {chosen}", f"Wrote {self.out}."]
+
+
+def _say(line: str) -> None:
+    tqdm.write(line, file=sys.stderr)

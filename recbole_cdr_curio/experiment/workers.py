@@ -1,21 +1,26 @@
 """Where runs are carried out: in this process, in joblib's workers, or on a Dask cluster."""
 
 import os
+import threading
+import time
 from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
 import joblib
+import psutil
 from joblib.externals import loky
 
 from recbole_cdr_curio.core.errors import ConfigError
-from recbole_cdr_curio.experiment.execution import DIED, execute
+from recbole_cdr_curio.experiment.execution import DIED, DIED_DETAILS, execute
 from recbole_cdr_curio.experiment.runs import Run
 from recbole_cdr_curio.experiment.store import Store
 
 Task = list[Run]  # these share a trained model
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
-IDLE_SECONDS = 120  # so that the workers of a killed benchmark do not stay for ever
+WATCH_SECONDS = 0.2
 
 
 class InProcess:
@@ -37,7 +42,7 @@ class InProcess:
             return
         for run in task:
             if self.store.record(run) is None and self.store.failure(run) is None:
-                self.store.fail(run, DIED)
+                self.store.fail(run, DIED, DIED_DETAILS)
 
 
 class Processes(InProcess):
@@ -77,7 +82,8 @@ class Processes(InProcess):
     def _new_pool(self) -> Any:
         threads = os.environ.get(THREAD_VARIABLES[0], str(max(joblib.cpu_count() // self.jobs, 1)))
         limits = dict.fromkeys(THREAD_VARIABLES, threads)
-        return loky.ProcessPoolExecutor(1, timeout=IDLE_SECONDS, env=limits)
+        given = (os.getpid(), self.store.folder / "logs" / "workers.log")
+        return loky.ProcessPoolExecutor(1, initializer=_start_worker, initargs=given, env=limits)
 
 
 class Cluster(InProcess):
@@ -107,3 +113,23 @@ def workers(store: Store, jobs: int, scheduler: str | None) -> InProcess:
     if scheduler:
         return Cluster(store, scheduler)
     return Processes(store, jobs) if jobs else InProcess(store)
+
+
+def _start_worker(command: int, log: Path) -> None:
+    """Warnings and the dump of a crash go to `log`, and the worker ends when `command` does."""
+    log.parent.mkdir(parents=True, exist_ok=True)
+    with log.open("ab") as file:
+        os.dup2(file.fileno(), 2)
+    threading.Thread(target=_end_with, args=(command,), daemon=True).start()
+
+
+def _end_with(command: int) -> None:
+    """A process that is killed outright cannot tell its workers, so they watch it."""
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(command)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(WATCH_SECONDS)
+    for child in psutil.Process().children(recursive=True):  # the model may have started some
+        with suppress(psutil.NoSuchProcess):
+            child.kill()
+    os._exit(1)

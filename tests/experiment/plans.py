@@ -11,7 +11,9 @@ MEASURES = {"metrics": ["Hit", "NDCG"], "valid_metric": "NDCG@10", "epochs": 1}
 
 # A user's file. Counted notes that it was trained; the others misbehave.
 MODELS = """
+import faulthandler
 import os
+import time
 from pathlib import Path
 from recbole_cdr_curio.model.poprec import PopRec
 
@@ -27,8 +29,15 @@ class Raises(Counted):
         if (HERE / "broken").exists():
             raise RuntimeError("<b>no</b> | luck")
 
+class Sleeps(Counted):
+    def solve(self):
+        (HERE / "pid").write_text(str(os.getpid()))
+        (HERE / "pid").rename(HERE / "worker")
+        time.sleep(60)
+
 class Dies(Counted):
     def solve(self):
+        faulthandler.dump_traceback()
         os._exit(9)
 
 class DiesReranking(Counted):

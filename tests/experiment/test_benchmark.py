@@ -1,14 +1,22 @@
 import json
+import os
 import re
 import shutil
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
+import psutil
 import pytest
 
+from recbole_cdr_curio.experiment import workers
 from recbole_cdr_curio.experiment.plan import Plan
 from tests.experiment.plans import MEASURES, MODELS, benchmark, results, trainings
-from tests.support import generate, prepare, write_pair
+from tests.support import generate, prepare, write_pair, write_single
 
 pytestmark = pytest.mark.usefixtures("no_plots")
 ROOT = Path(__file__).parents[2]
@@ -104,12 +112,45 @@ def test_a_failure_is_recorded_and_tried_again(single):
     assert (len(results()), trainings()) == (2, 1)
 
 
-def test_a_worker_that_dies_takes_no_other_run_with_it(single):
+def test_a_worker_that_dies_takes_no_other_run_with_it(single, capfd):
     sweep = {"rerank.method": ["random"], "rerank.beta": [0.1, 0.2, 0.3]}
     models = ["mine.py:Dies", {"model": "mine.py:DiesReranking", "sweep": sweep}]
     assert benchmark(single, models=models, jobs=2) == 1
     assert results()["rerank.beta"].tolist() == [0.1, 0.3]
     assert Path("out/tables.md").read_text().count("worker process died") == 2
+    lines = capfd.readouterr().err.splitlines()
+    assert len(lines) == 3 and all(re.match("error: |.* failed: .*failures", e) for e in lines)
+    assert "mine.py" in Path("out/logs/workers.log").read_text()
+
+
+def test_a_worker_ends_when_the_command_is_killed(single, monkeypatch):
+    """The worker is told that an idle process is its command, which saves starting a second one."""
+    command = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(60)"])
+    monkeypatch.setattr(
+        workers, "os", SimpleNamespace(environ=os.environ, getpid=lambda: command.pid)
+    )
+
+    def kill_once_it_trains():
+        while not Path("worker").exists() and command.poll() is None:
+            time.sleep(0.05)
+        command.kill()
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(kill_once_it_trains)
+        assert benchmark(single, models=["mine.py:Sleeps"], jobs=1) == 1
+    command.wait()
+    assert not psutil.pid_exists(int(Path("worker").read_text()))
+
+
+def test_a_user_may_be_named_like_the_padding(tmp_path):
+    films = generate().frames["films"]
+    name = films["user_id"].iloc[0]
+    tables = []
+    for each in (name, "[PAD]"):
+        data = write_single(tmp_path / str(len(tables)), films.replace({"user_id": {name: each}}))
+        assert benchmark(data, models=["PopRec"]) == 0
+        tables.append(pd.read_csv("out/per_user.csv.gz", index_col="user").loc[each].tolist())
+    assert tables[0] == tables[1]
 
 
 def test_a_dask_cluster_gives_the_same_figures(single):

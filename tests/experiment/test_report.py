@@ -9,9 +9,11 @@ import pytest
 from scipy import stats
 
 from recbole_cdr_curio.experiment import markup
+from recbole_cdr_curio.experiment.comparison import holm, paired_p
 from recbole_cdr_curio.experiment.equal_loss import at_precision
-from recbole_cdr_curio.experiment.significance import holm, paired_p
-from recbole_cdr_curio.experiment.tables import Cell, Table
+from recbole_cdr_curio.experiment.latex import latex
+from recbole_cdr_curio.experiment.store import with_hits
+from recbole_cdr_curio.experiment.tables import Cell, Heading, ReportTable
 from tests.experiment.plans import benchmark, results
 
 NAME = r"=1+1 <script>a|b</script> $\x$ 5% *_"
@@ -34,9 +36,58 @@ def test_equal_loss_is_read_where_the_curve_first_crosses():
 
 
 def test_names_stay_text_in_markdown_and_latex():
-    table = Table("t", ["Model"], [[Cell("[a](b) & $x_1$ | \\input{f}\n~")]])
+    table = ReportTable("t", [Heading("Model")], [[Cell("[a](b) & $x_1$ | \\input{f}\n~")]])
     assert r"\[a\](b) \& \$x_1\$ \| \\input{f} \~" in markup.markdown(table)
-    assert r"{[}a](b) \& \$x\_1\$ \textbar{} \textbackslash{}input\{f\} " in markup.latex(table)
+    assert r"{[}a](b) \& \$x\_1\$ \textbar{} \textbackslash{}input\{f\} " in latex([table])
+
+
+def test_marks_and_bold_leave_the_digits_in_line():
+    cells = [Cell("0.7273", "0.0100", "▲", best=True), Cell("0.1000", "0.0200"), Cell("0.5000")]
+    table = ReportTable("t", [Heading("Model"), Heading("Hit")], [[Cell("m"), c] for c in cells])
+    lines = markup.markdown(table).splitlines()[4:]
+    assert len({line.index(".") for line in lines}) == 1
+    rendered = [re.sub(" +", " ", line.replace("**", "")) for line in lines]
+    assert len({len(line.partition(".")[2]) for line in rendered}) == 1
+    assert r"0.7273}\rlap{$^{\uparrow}$}" in latex([table])
+
+
+def test_latex_breaks_a_wide_and_long_table_and_labels_each_part():
+    header = [Heading("Model"), *(Heading(f"NDCG@{k}", d) for d in "ab" for k in (5, 10, 20, 50))]
+    body = [
+        [
+            Cell("a_long_label" * 4),
+            *(Cell(f"0.{row:02}{column:02}", "9.9999") for column in range(8)),
+        ]
+        for row in range(30)
+    ]
+    text = latex(2 * [ReportTable("My shop", header, body)])
+    assert set(re.findall(r"em\}(r+)\}", text)) == {"rrrr"}
+    assert all(text.count(f"{cell.text}\\") == 2 for row in body for cell in row[1:])
+    labels = re.findall(r"\\label\{(.*)\}", text)
+    assert labels[0] == "tab:my-shop"
+    assert len(set(labels)) == len(labels) == text.count(r"\begin{table}") > 4
+
+
+def test_hits_are_told_by_other_metrics_where_they_can_be():
+    users = pd.DataFrame({"lists": [1, 1, 4, 4], "ndcg@5": [0.3, 0, 0, 0.2]})
+    np.testing.assert_allclose(with_hits(users)["hit@5"], [1, 0, 0, np.nan])
+    np.testing.assert_allclose(with_hits(users.assign(**{"precision@5": 0.1}))["hit@5"][3], 0.5)
+
+
+@pytest.mark.usefixtures("no_plots")
+def test_without_twin_rows_nothing_is_shown_twice_and_hits_are_counted(pair):
+    Path("out/plots").mkdir(parents=True)
+    Path("out/plots/02-1-pair-without-twins.svg").touch()
+    sampled = {"sampled_candidates": 30}
+    assert benchmark(pair, models=["PopRec"], settings=sampled) == 0
+    hit = results()["hit@10"][0]
+    settings = sampled | {"metrics": ["NDCG"]}
+    assert benchmark(pair, models=["PopRec"], settings=settings) == 0
+    lists = results()["lists"][0]
+    assert f" {round(hit * lists)}/{lists} " in Path("out/tables.md").read_text()
+    for name in ("tables.md", "tables.tex", "report.html"):
+        assert "without twins" not in Path("out", name).read_text()
+    assert not list(Path("out/plots").glob("*twins*"))
 
 
 def test_the_outputs_of_a_plan(pair):
@@ -63,8 +114,8 @@ def test_the_outputs_of_a_plan(pair):
         * results().query("model != 'PopRec' and rows == 'all' and domain == 'target'")["ndcg@10"]
     )
     tables = Path("out/tables.md").read_text()
-    assert f"**{ndcg.mean():.2f}** ± {ndcg.std():.2f} ▲" in tables
-    assert re.search(r"\| Paper +\| +12.34 \| +\|", tables)
+    assert f"▲ **{ndcg.mean():.2f}** ± {ndcg.std():.2f}" in tables
+    assert re.search(r"\| Paper +\| +12.34\s+\| +\|", tables)
 
     page = Path("out/report.html").read_text()
     assert "<script" not in page
