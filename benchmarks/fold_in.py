@@ -17,8 +17,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from recbole_cdr_curio.data.held_out import held_out
-from recbole_cdr_curio.data.settings import DataSettings
+from recbole_cdr_curio.evaluation.held_out import held_out
 
 from recbole_cdr_curio import Recommender
 from recbole_cdr_curio.core.rows import Rows
@@ -47,7 +46,8 @@ def raw(split: Split, rows: Rows) -> pd.DataFrame:
 def without(split: Split, absent: np.ndarray, name: str) -> dict[str, Any]:
     """Settings for a copy of the split that lacks those users."""
     fields = {"user": "user_id", "item": "item_id", "time": "timestamp"}
-    parts = {phase: split.part(phase)[~np.isin(split.part(phase).user, absent)] for phase in PHASES}
+    stays = ~np.isin(split.rows.user, absent)
+    parts = {phase: split.rows[split.in_phase(phase) & stays] for phase in PHASES}
     frames = {
         domain.name: {
             phase: raw(split, rows.within(domain)).drop(columns="domain").rename(columns=fields)
@@ -89,8 +89,8 @@ def measure(model: str, args: argparse.Namespace, seed: int) -> list[dict[str, A
     popular = trained(prepare("PopRec", copy, FULL_RANKING))
 
     lines = []
-    for part in held_out(split, "test", DataSettings.of(run.config), run.config["device"]):
-        truth = raw(split, part.rows[part.counts & np.isin(part.rows.user, absent)])
+    for part in held_out(split, "test", run.config["device"]):
+        truth = raw(split, part.rows[part.is_evaluated & np.isin(part.rows.user, absent)])
         role = part.domain.role
         ways = {
             "trained with them": with_them.recommend(truth["user"], K, role),

@@ -16,7 +16,6 @@ from typing import Any
 
 import numpy as np
 from implicit.cpu.als import AlternatingLeastSquares
-from recbole_cdr_curio.plugin.calibration import stages_for
 from scipy.sparse import csr_matrix
 from tabulate import tabulate
 from threadpoolctl import threadpool_limits
@@ -25,6 +24,7 @@ from benchmarks.common import seconds
 from benchmarks.made_up import as_frame, long_tail
 from recbole_cdr_curio import Recommender
 from recbole_cdr_curio.serving import folder
+from recbole_cdr_curio.plugin.trained import Trained
 from recbole_cdr_curio.serving.served import Served
 from tests.support import prepare, write_single
 
@@ -43,8 +43,8 @@ def served(model: str, settings: dict[str, Any]) -> Served:
     run = prepare(model, settings, eval_args={"split": {"RS": [0.998, 0.001, 0.001]}}).build()
     if model == "IFMF":
         run.model.solve()
-    stages = stages_for(run.config, run.model, run.train.dataset)
-    return Served(run.config, run.split, run.model, stages, refitted=True)
+    stages = Trained(run.config, run.model, run.dataset).stages()
+    return Served({"model": model}, run.split, run.model.scorer(), stages, refitted=True)
 
 
 def timings(recommend: Callable[[Any], Any], users: np.ndarray, batch: int) -> dict[str, float]:
@@ -58,19 +58,18 @@ def timings(recommend: Callable[[Any], Any], users: np.ndarray, batch: int) -> d
     }
 
 
-def implicit_recommend(ifmf: Any) -> Callable[[Any], np.ndarray]:
+def implicit_recommend(scorer: Any, split: Any) -> Callable[[Any], np.ndarray]:
     """implicit's lists from the target's items, for users by their numbers."""
     with threadpool_limits(1, "blas"):  # or its constructor warns
         model = AlternatingLeastSquares()
-    target = ifmf.split.domains[-1]
-    model.user_factors = ifmf.user_factors.numpy()
-    model.item_factors = ifmf.item_factors[target.items].numpy()
-    seen = csr_matrix(ifmf.split.seen("test")[:, target.items])
+    target = split.domains[-1]
+    model.user_factors, model.item_factors = scorer.users[-1].numpy(), scorer.items[-1].numpy()
+    seen = csr_matrix(split.matrix(split.seen("test").rows)[:, target.items])
     return lambda numbers: target.start + model.recommend(numbers, seen[numbers], N=K)[0]
 
 
 def implicit_timings(source: Served, users: np.ndarray, ours: Recommender) -> dict[str, float]:
-    recommend, split = implicit_recommend(source.model), source.split
+    recommend, split = implicit_recommend(source.scorer, source.split), source.split
     sample = users[:SINGLE_CALLS]
     same = (
         split.catalogue.raw_ids[recommend(sample)].ravel()

@@ -63,8 +63,7 @@ class World:
     def under(self, model, **settings):
         """`model` on the loaded data, with no second reading of the files."""
         config, loaded = Config(model, "pair", config_dict=FEW | settings), self.trained
-        parts = SimpleNamespace(build=lambda: loaded.train.dataset.parts, split=loaded.model.split)
-        train, valid, _ = data_preparation(config, parts)
+        train, valid, _ = data_preparation(config, loaded.train.dataset.whole)
         model = get_model(model)(config, train.dataset)
         trainer = get_trainer(config["MODEL_TYPE"], config["model"])(config, model)
         return SimpleNamespace(
@@ -121,7 +120,7 @@ def loading(world):
         return seconds(lambda: data_preparation(config, create_dataset(config)))
 
     figures = {"s": load("pair")}
-    if world.has_baselines:  # RecBole's own loaders, on our reader
+    if world.has_baselines:
         stock = sum(load(name, data_path="dataset/pair") for name in "ab")
         figures |= {"baseline": "RecBole", "baseline_s": stock}
     return figures
@@ -205,7 +204,7 @@ def recommending(world):
 
 def serving(world, batch):
     model, users = world.trained.model, some_users(world)
-    ours, theirs = Recommender.load(world.export), implicit_recommend(model)
+    ours, theirs = Recommender.load(world.export), implicit_recommend(model.scorer(), model.split)
 
     def typical(recommend, ids):
         return np.median(

@@ -14,7 +14,7 @@ from recbole_cdr_curio.experiment.plan import Plan
 from recbole_cdr_curio.experiment.runs import Run
 from recbole_cdr_curio.experiment.store import Record, Store
 from recbole_cdr_curio.experiment.workers import Task, workers
-from recbole_cdr_curio.plugin.config import Layer
+from recbole_cdr_curio.plugin.config.layers import Layer
 
 
 @dataclass(frozen=True, eq=False)

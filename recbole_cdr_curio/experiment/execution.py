@@ -13,12 +13,13 @@ import torch
 from recbole.config import Config
 
 from recbole_cdr_curio.core.errors import CurioError
+from recbole_cdr_curio.core.split import Split, Use
 from recbole_cdr_curio.data.audit import audit
-from recbole_cdr_curio.data.split import Split
-from recbole_cdr_curio.experiment.runs import Run, edited
+from recbole_cdr_curio.evaluation.figures import Evaluation
+from recbole_cdr_curio.experiment.runs import Run
 from recbole_cdr_curio.experiment.store import Record, Store, with_hits
-from recbole_cdr_curio.experiment.training import Trained, logging_to, train
-from recbole_cdr_curio.plugin.evaluation import Evaluation
+from recbole_cdr_curio.experiment.training import Training, logging_to, train
+from recbole_cdr_curio.plugin.config.run_settings import edited
 
 ALL_ROWS, WITHOUT_TWINS = "all", "without twins"
 DIED = "Its worker process died or was stopped. If memory ran out, try fewer jobs."
@@ -59,17 +60,16 @@ def _recording_failure(runs: list[Run], store: Store) -> Iterator[None]:
             store.fail(run, reason_for(error), traceback.format_exc())
 
 
-def _test(run: Run, trained: Trained) -> tuple[Record, pd.DataFrame]:
+def _test(run: Run, trained: Training) -> tuple[Record, pd.DataFrame]:
     config = run.config()
     logging.getLogger().info(f"Run {run.digest}: {run.settings}")
     start = time.perf_counter()
-    stages = trained.stages(config)
     asked = WITHOUT_TWINS if config["cross_domain"]["drop_twins"] else ALL_ROWS
-    tests = {asked: trained.evaluate(config, "test", stages)}
+    tests = {asked: trained.evaluate(config, "test")}
     seconds = time.perf_counter() - start
-    if len(trained.split.domains) == 2 and asked == ALL_ROWS:
-        without = edited(config, cross_domain={"drop_twins": True})
-        tests[WITHOUT_TWINS] = trained.evaluate(without, "test", stages)
+    if len(trained.split.domains) > 1 and asked == ALL_ROWS:
+        without = edited(config, {"cross_domain.drop_twins": True})
+        tests[WITHOUT_TWINS] = trained.evaluate(without, "test")
 
     record = {
         "model": config["model"],
@@ -79,13 +79,13 @@ def _test(run: Run, trained: Trained) -> tuple[Record, pd.DataFrame]:
         "train_seconds": trained.seconds,
         "test_seconds": seconds,
         "device": _device_name(config),
-        "valid": trained.valid_score(config, stages) if run.validates else None,
+        "valid": trained.valid_score(config) if run.validates else None,
         "test": {
-            rows: {role: tally.figures() for role, tally in test.tallies.items()}
+            rows: {domain.label: lists.figures() for domain, lists in test.by_domain.items()}
             for rows, test in tests.items()
         },
     }
-    tables = [_per_user(test).assign(rows=rows) for rows, test in tests.items() if test.tallies]
+    tables = [_per_user(test).assign(rows=rows) for rows, test in tests.items() if test.by_domain]
     return record, pd.concat(tables, ignore_index=True)
 
 
@@ -93,16 +93,16 @@ def _per_user(test: Evaluation) -> pd.DataFrame:
     """Weighted by `lists`, a column's mean is the headline figure."""
     lists = with_hits(test.per_list()).groupby(["domain", "user"], sort=False)
     table = lists.mean().astype(np.float32).assign(lists=lists.size()).reset_index()
-    return table.assign(**_background(test.part.split, table))
+    return table.assign(**_background(test.split, table))
 
 
 def _background(split: Split, table: pd.DataFrame) -> dict[str, Any]:
     """Each user's number of training rows and where they lie, whatever the model trained on."""
     users = 1 + pd.Index(split.raw_users[1:]).get_indexer(table["user"])  # a user may be "[PAD]"
-    counts = split.domain_counts[users].copy()
-    counts[:, 0] += np.bincount(split.withheld.user, minlength=split.n_users)[users]
-    here = np.where(table["domain"] == "target", counts[:, -1], counts[:, 0])
-    history = counts.sum(axis=1)
+    index = {domain.label: domain.index for domain in split.domains}
+    here = split.domain_counts[users, table["domain"].map(index)]
+    withheld = np.bincount(split.rows.user[split.use == Use.WITHHELD], minlength=split.n_users)
+    history = split.domain_counts[users].sum(axis=1) + withheld[users]
     kind = np.select([history == here, here > 0], [0, 1], 2)
     return {"history": history, "overlap": np.array(OVERLAP)[kind]}
 

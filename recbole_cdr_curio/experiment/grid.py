@@ -8,16 +8,17 @@ from tqdm import tqdm
 from recbole_cdr_curio.core.errors import ConfigError, nearest
 from recbole_cdr_curio.experiment.layers import combinations, describe, overlay
 from recbole_cdr_curio.experiment.plan import DatasetEntry, ModelEntry, Plan
-from recbole_cdr_curio.experiment.runs import Recipe, split_seed, within
-from recbole_cdr_curio.plugin.config import Layer
-from recbole_cdr_curio.plugin.evaluation_checks import result_names
+from recbole_cdr_curio.experiment.runs import Recipe, split_seed
+from recbole_cdr_curio.plugin.config.checks import result_names
+from recbole_cdr_curio.plugin.config.layers import Layer, within
 
 # These decide which rows are tested, and against what. Rows of one table agree on all of them.
 PROTOCOL = (
-    *("eval_args", "time_split", "sampled_candidates", "benchmark_filename"),
+    *("eval_args", "time_split", "calendar_split", "sampled_candidates", "benchmark_filename"),
+    *("min_rating", "max_user_rows", "split_rules", "cross_domain.same_items"),
     *("source_domain", "target_domain", "user_link_file_path"),
     *(f"cross_domain.{key}" for key in ("split", "seed", "cold_ratio", "overlap_ratio")),
-    *("cross_domain.evaluate", "cross_domain.drop_twins"),
+    *("cross_domain.evaluate", "cross_domain.drop_twins", "cross_domain.given_as"),
     *("rm_dup_inter", "val_interval", "user_inter_num_interval", "item_inter_num_interval"),
 )
 

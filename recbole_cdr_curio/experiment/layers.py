@@ -1,15 +1,14 @@
 """Settings as users write them: YAML files, laid one over another."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from recbole_cdr_curio.plugin.config import Layer, read_layer
-from recbole_cdr_curio.plugin.config_checks import BLOCKS
+from recbole_cdr_curio.plugin.config.layers import Layer, dotted, read_layer, replaced_by
 
 
 class _Loader(yaml.SafeLoader):
@@ -29,7 +28,13 @@ def overlay(*layers: Mapping[str, Any]) -> Layer:
     """One layer that means the same as these, with the keys of our blocks dotted."""
     flat: Layer = {}
     for layer in layers:
-        for key, value in _dotted(layer):
+        for key in replaced_by(dict(layer), dict(dotted(flat, ["eval_args"]))):
+            if key in flat:
+                del flat[key]
+            else:
+                block = flat["eval_args"].items()
+                flat["eval_args"] = {k: v for k, v in block if f"eval_args.{k}" != key}
+        for key, value in dotted(layer):
             flat.pop(key, None)  # the order decides between `a: ~` and `a.b: 1`
             flat[key] = value
     return flat
@@ -41,11 +46,3 @@ def combinations(values: Mapping[str, Sequence[Any]]) -> list[Layer]:
 
 def describe(settings: Mapping[str, Any]) -> str:
     return ", ".join(f"{key}={value}" for key, value in settings.items())
-
-
-def _dotted(layer: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    for key, value in layer.items():
-        if key in BLOCKS and isinstance(value, dict) and value:
-            yield from ((f"{key}.{inner}", each) for inner, each in value.items())
-        else:
-            yield str(key), value

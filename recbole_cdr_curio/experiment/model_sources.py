@@ -9,7 +9,7 @@ from importlib.machinery import all_suffixes
 from importlib.util import find_spec
 from pathlib import Path
 
-from recbole_cdr_curio.experiment.user_models import is_framework, is_local
+from recbole_cdr_curio.plugin.user_models import is_framework, is_local
 
 COMPUTED_IMPORTS = ("import_module", "__import__", "spec_from_file_location", "run_path")
 

@@ -9,11 +9,12 @@ from recbole_cdr_curio.experiment.benchmark import Outcome, outcome_of
 from recbole_cdr_curio.experiment.grid import PROTOCOL, Row
 from recbole_cdr_curio.experiment.layers import overlay
 from recbole_cdr_curio.experiment.provenance import digest_of
-from recbole_cdr_curio.experiment.runs import INCIDENTAL, Recipe, within
+from recbole_cdr_curio.experiment.runs import INCIDENTAL, Recipe
 from recbole_cdr_curio.experiment.store import Record, Store
 from recbole_cdr_curio.experiment.training import split_of
-from recbole_cdr_curio.experiment.user_models import class_name
-from recbole_cdr_curio.plugin.config import Layer
+from recbole_cdr_curio.plugin.config.layers import Layer, within
+from recbole_cdr_curio.plugin.config.run_settings import edited
+from recbole_cdr_curio.plugin.user_models import class_name
 
 
 def with_other_versions(outcomes: list[Outcome], store: Store) -> list[Outcome]:
@@ -82,7 +83,7 @@ class Archive:
         shaping = (*PROTOCOL, "cross_domain.train_on", "MODEL_TYPE")
         settings = {key: value for key, value in recipe.effective.items() if within(key, shaping)}
         if (key := digest_of([recipe.provenance.data, settings])) not in self.audits:
-            self.audits[key] = audit(split_of(recipe.config))
+            self.audits[key] = audit(split_of(edited(recipe.config, {"split_rules": 1})))
         then, now = record["audit"], self.audits[key]
         # The data set's own YAML may have chosen another split, which no record states.
         was_cold, is_cold = (any(each["cold_test_users"].values()) for each in (then, now))

@@ -10,8 +10,8 @@ from pydantic import ConfigDict, Field, NonNegativeInt
 from recbole_cdr_curio.core.errors import ConfigError, nearest
 from recbole_cdr_curio.core.settings import DropRate, Settings, defaults
 from recbole_cdr_curio.experiment.layers import overlay, read_yaml
-from recbole_cdr_curio.experiment.user_models import class_name, located
-from recbole_cdr_curio.plugin.config import Layer
+from recbole_cdr_curio.plugin.config.layers import Layer
+from recbole_cdr_curio.plugin.user_models import class_name, located
 
 Grid = dict[str, Annotated[list[Any], Field(min_length=1)]]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]

@@ -13,9 +13,9 @@ from recbole.config import Config
 from recbole.data import create_dataset
 
 from recbole_cdr_curio.core.errors import TrainingError
-from recbole_cdr_curio.data.domain_files import domain_folder
-from recbole_cdr_curio.data.settings import ROLES, has_two_domains
 from recbole_cdr_curio.experiment.model_sources import sources_of
+from recbole_cdr_curio.plugin.config.run_settings import domain_blocks
+from recbole_cdr_curio.plugin.datasets.merged import domain_folder
 
 LIBRARIES = ("recbole-cdr-curio", "recbole", "torch", "numpy", "scipy", "pandas", "implicit")
 SOURCE_FOLDERS = [Path(__file__).parents[1], Path(recbole.__file__).parent]
@@ -81,8 +81,8 @@ def _file_digest(path: Path, *state: int) -> str:
 
 def _data(config: Config) -> list[dict[str, str]]:
     folders = [Path(config["data_path"])]
-    if has_two_domains(config):
-        folders += [domain_folder(config, role) for role in ROLES]
+    if blocks := domain_blocks(config):
+        folders += [domain_folder(config, key) for key in blocks]
     elif not folders[0].is_dir():
         create_dataset(config)  # RecBole downloads a set that it knows, or refuses
     inside = [

@@ -4,17 +4,17 @@ import copy
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from recbole.config import Config
 from recbole.utils import EvaluatorType
 
-from recbole_cdr_curio.core.errors import ConfigError, nearest
+from recbole_cdr_curio.core.errors import ConfigError
 from recbole_cdr_curio.experiment.layers import overlay
 from recbole_cdr_curio.experiment.provenance import Provenance, digest_of, file_digest, names_a_file
-from recbole_cdr_curio.experiment.user_models import load_model
-from recbole_cdr_curio.plugin.config import Layer
-from recbole_cdr_curio.plugin.config_checks import all_keys
+from recbole_cdr_curio.plugin.config.keys import require_known
+from recbole_cdr_curio.plugin.config.layers import Layer, within
+from recbole_cdr_curio.plugin.config.run_settings import settings_of
+from recbole_cdr_curio.plugin.user_models import load_model
 
 # These say where and how loudly a run goes, and not what it computes.
 INCIDENTAL = (
@@ -23,7 +23,10 @@ INCIDENTAL = (
     *("device", "gpu_id", "use_gpu", "worker", "state", "show_progress"),
 )
 # These take effect only once the model is trained.
-AFTER_TRAINING = ("rerank", "rerank_defaults", "cross_domain.blend", "metrics", "topk", "ils_field")
+AFTER_TRAINING = (
+    *("rerank", "rerank_in_force", "cross_domain.blend"),
+    *("metrics", "topk", "ils_field", "category_field"),
+)
 
 
 @dataclass(frozen=True)
@@ -43,10 +46,8 @@ class Run:
 
 def build_config(model: str, dataset: str, settings: Layer) -> Config:
     name = load_model(model)
-    for key in settings if name == model else ():  # a user's class may read any key
-        if (block := key.partition(".")[0]) not in all_keys():
-            hint = nearest(block, all_keys())
-            raise ConfigError(f'Unknown setting "{block}". Did you mean "{hint}"?')
+    if name == model:  # a user's class may read any key
+        require_known(settings)
     own_argv, sys.argv = sys.argv, sys.argv[:1]  # RecBole's Config would read it too
     try:
         config = Config(name, dataset, config_dict=copy.deepcopy(settings))
@@ -57,30 +58,19 @@ def build_config(model: str, dataset: str, settings: Layer) -> Config:
     return config
 
 
-def edited(config: Config, **blocks: Any) -> Config:
-    """A copy, in which each of `blocks` is laid over the block of that name."""
-    changed = copy.copy(config)
-    changed.final_config_dict = config.final_config_dict | {
-        key: (config[key] or {}) | block for key, block in blocks.items()
-    }
-    return changed
-
-
-def within(key: str, keys: tuple[str, ...]) -> bool:
-    """Whether the dotted `key` is one of `keys`, or inside one of them."""
-    return any(key == each or key.startswith(f"{each}.") for each in keys)
-
-
 class Recipe:
     """Checked settings, which make a run for any seed."""
 
     def __init__(self, model: str, dataset: str, settings: Layer) -> None:
         self.model, self.dataset, self.settings = model, dataset, settings
         self.config = build_config(model, dataset, settings)
-        idle = ("rerank", "rerank_defaults") if self.config["rerank"]["method"] == "none" else ()
+        typed, values = settings_of(self.config), self.config.final_config_dict
+        idle = ("rerank", "rerank_in_force") if typed.stages.rerank.method == "none" else ()
+        if typed.data.splitter != "overlap":  # a sequential model has other defaults for the rest
+            values = values | {"eval_args": {"mode": values["eval_args"]["mode"]}}
         self.effective = {
             key: file_digest(Path(value)) if names_a_file(key, value) else value
-            for key, value in overlay(self.config.final_config_dict).items()
+            for key, value in overlay(values).items()
             if not within(key, INCIDENTAL + idle)
         }
         self.provenance = Provenance.of(self.config)

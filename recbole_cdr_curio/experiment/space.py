@@ -17,8 +17,7 @@ from recbole_cdr_curio.core.errors import ConfigError
 from recbole_cdr_curio.core.settings import Settings
 from recbole_cdr_curio.experiment.grid import PROTOCOL
 from recbole_cdr_curio.experiment.layers import overlay, read_yaml
-from recbole_cdr_curio.experiment.runs import within
-from recbole_cdr_curio.plugin.config import Layer
+from recbole_cdr_curio.plugin.config.layers import Layer, within
 
 # A trial that moved one of these would be judged by another measure than the rest.
 FIXED = (*PROTOCOL, "valid_metric", "max_valid_users", "seed", "model", "dataset")

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from recbole.evaluator.register import metrics_dict
 
+from recbole_cdr_curio.data.audit import audit_lines
 from recbole_cdr_curio.experiment.benchmark import Outcome
 from recbole_cdr_curio.experiment.comparison import (
     Column,
@@ -99,11 +100,8 @@ def choices_table(comparisons: list[Comparison]) -> ReportTable:
 
 
 def audit_table(comparison: Comparison) -> ReportTable:
-    findings = dict(comparison.audit)
-    names, body = findings.pop("name"), []
-    for key, value in findings.items():
-        values = value.values() if isinstance(value, dict) else [value, *[None] * (len(names) - 1)]
-        body.append([Cell(text) for text in (key.replace("_", " "), *map(_finding, values))])
+    names = comparison.audit["name"]
+    body = [list(map(Cell, line)) for line in audit_lines(comparison.audit)]
     header = [
         name if len(names) == 1 or name == d else f"{name} ({d})" for d, name in names.items()
     ]
@@ -147,12 +145,6 @@ def version_notes(outcomes: Iterable[Outcome]) -> list[str]:
 
 def _label(outcome: Outcome) -> Cell:
     return Cell(outcome.row.name if outcome.is_current else f"{outcome.row.name} {OTHER_VERSION}")
-
-
-def _finding(value: object) -> str:
-    if isinstance(value, int | float):
-        return f"{value:.1%}" if isinstance(value, float) else f"{value:,}"
-    return "" if value is None else str(value)
 
 
 def _figure(comparison: Comparison, metric: str, value: float) -> str:

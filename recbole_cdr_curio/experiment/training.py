@@ -16,19 +16,18 @@ from recbole.utils import get_trainer, init_seed
 from recbole.utils.logger import RemoveColorFilter
 
 from recbole_cdr_curio.core.errors import ConfigError
-from recbole_cdr_curio.data.split import Phase, Split
-from recbole_cdr_curio.experiment.runs import edited
-from recbole_cdr_curio.model.stages import Stages
+from recbole_cdr_curio.core.split import Phase, Split
+from recbole_cdr_curio.evaluation.figures import Evaluation
 from recbole_cdr_curio.plugin import checkpoints
-from recbole_cdr_curio.plugin.calibration import stages_for
-from recbole_cdr_curio.plugin.evaluation import Evaluation, evaluate
+from recbole_cdr_curio.plugin.config.run_settings import edited
+from recbole_cdr_curio.plugin.trained import NO_STAGES, Trained, side_run
 
 # Seeds and the log belong to the whole process, and a Dask worker may have several threads.
 _one_at_a_time = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Trained:
+class Training:
     model: Any
     loaders: dict[str, Any]
     seconds: float
@@ -37,21 +36,18 @@ class Trained:
     def split(self) -> Split:
         return self.loaders["train"].dataset.split
 
-    def stages(self, config: Config) -> Stages:
+    def evaluate(self, config: Config, phase: Phase) -> Evaluation:
         _seed_like_the_split(config)
-        return stages_for(config, self.model, self.loaders["train"].dataset)
+        loader = self.loaders[phase]
+        return Trained(config, self.model, loader.dataset).evaluate(loader)
 
-    def evaluate(self, config: Config, phase: Phase, stages: Stages) -> Evaluation:
-        _seed_like_the_split(config)  # RecBole's own `uni100` draws from the global generator
-        return evaluate(config, self.model, self.loaders[phase], stages)
-
-    def valid_score(self, config: Config, stages: Stages) -> float:
+    def valid_score(self, config: Config) -> float:
         if not len(self.split.valid):
             raise ConfigError("Tuning needs validation rows, and this split has none.")
-        return self.evaluate(config, "valid", stages).figures()[config["valid_metric"].lower()]
+        return self.evaluate(config, "valid").figures()[config["valid_metric"].lower()]
 
 
-def train(config: Config, logs: Path) -> Trained:
+def train(config: Config, logs: Path) -> Training:
     """The model alone, at its best epoch. Nothing is left outside `logs`."""
     config = _model_alone(config)
     logging.getLogger().info(config)
@@ -59,19 +55,15 @@ def train(config: Config, logs: Path) -> Trained:
 
     init_seed(config["seed"], config["reproducibility"])
     start = time.perf_counter()
-    with TemporaryDirectory(dir=logs, prefix=".training-") as scratch:
+    with TemporaryDirectory(dir=logs, prefix=".training-") as scratch, side_run():
         config["checkpoint_dir"] = scratch
         model = config.model_class(config, train_data._dataset).to(config["device"])
-        with contextlib.chdir(scratch):  # RecBole puts TensorBoard's files in the working folder
-            trainer = get_trainer(config["MODEL_TYPE"], config["model"])(config, model)
-            trainer.tensorboard.close()
-        trainer.tensorboard = type(trainer.tensorboard)(scratch)
-        with trainer.tensorboard:
-            trainer.fit(train_data, valid_data, show_progress=False)
+        trainer = get_trainer(config["MODEL_TYPE"], config["model"])(config, model)
+        trainer.fit(train_data, valid_data, show_progress=False)
         if Path(trainer.saved_model_file).is_file():
             checkpoints.restore(model, checkpoints.load(trainer.saved_model_file, trainer.device))
     loaders = {"train": train_data, "valid": valid_data, "test": test_data}
-    return Trained(model, loaders, time.perf_counter() - start)
+    return Training(model, loaders, time.perf_counter() - start)
 
 
 def split_of(config: Config) -> Split:
@@ -96,9 +88,7 @@ def logging_to(path: Path) -> Iterator[None]:
 
 
 def _model_alone(config: Config) -> Config:
-    config = edited(config, rerank={"method": "none"}, cross_domain={"blend": None})
-    config["save_dataset"] = config["save_dataloaders"] = config["show_progress"] = False
-    return config
+    return edited(config, NO_STAGES | {"show_progress": False})
 
 
 def _loaders(config: Config) -> Any:

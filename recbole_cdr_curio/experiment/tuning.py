@@ -19,10 +19,10 @@ from recbole_cdr_curio.experiment.layers import combinations, describe, overlay
 from recbole_cdr_curio.experiment.provenance import digest_of
 from recbole_cdr_curio.experiment.runs import Recipe, split_seed
 from recbole_cdr_curio.experiment.space import Space
-from recbole_cdr_curio.experiment.training import Trained, logging_to, train
-from recbole_cdr_curio.experiment.user_models import located
+from recbole_cdr_curio.experiment.training import Training, logging_to, train
 from recbole_cdr_curio.io.files import replacing_file
-from recbole_cdr_curio.plugin.config import Layer
+from recbole_cdr_curio.plugin.config.layers import Layer
+from recbole_cdr_curio.plugin.user_models import located
 
 UNTUNED, VERSION = "untuned score", "version"  # what a study notes beside its trials
 
@@ -40,7 +40,7 @@ class Search:
             for value in values:
                 self._recipe(space.settings({key: value}))
         self.folder = out.resolve().with_name(f"{out.name}.trials")
-        self.trained: dict[str, Trained] = {}  # the last model, for trials that only re-rank it
+        self.trained: dict[str, Training] = {}  # the last model, for trials that only re-rank it
         self.scores: dict[str, float] = {}
 
     def run(self, trials: int) -> list[str]:
@@ -149,8 +149,7 @@ class Search:
                 if run.training not in self.trained:
                     self.trained.clear()
                     self.trained[run.training] = train(recipe.config, self.folder)
-                trained = self.trained[run.training]
-                score = trained.valid_score(recipe.config, trained.stages(recipe.config))
+                score = self.trained[run.training].valid_score(recipe.config)
                 logging.getLogger().info(f"{describe(settings)}: {self.metric} {score}")
             self.base.provenance.require_unchanged(self.base.config)
             self.scores[run.digest] = score

@@ -2,8 +2,7 @@ import sys
 
 import pytest
 
-from recbole_cdr_curio.experiment import user_models
-from recbole_cdr_curio.plugin import registry
+from recbole_cdr_curio.plugin import registry, user_models
 from tests.support import generate, write_single
 
 

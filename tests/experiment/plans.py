@@ -42,7 +42,9 @@ class Dies(Counted):
 
 class DiesReranking(Counted):
     def score(self, query):
-        if getattr(self, "stages", None) and self.stages.reranker.settings.beta == 0.2:
+        from recbole_cdr_curio.plugin.trained import derived
+
+        if derived(self).staged and derived(self).staged[0].rerank.beta == 0.2:
             os._exit(9)
         return super().score(query)
 """

@@ -60,7 +60,7 @@ def test_users_average_to_the_headline_with_and_without_twins(tmp_path):
 
 def test_only_what_changed_is_run_again(single, tmp_path):
     models = [
-        {"model": COUNTED, "sweep": {"rerank.method": ["none", "unpopular"]}},
+        {"model": COUNTED, "sweep": {"rerank.method": ["none", "random"]}},
         {"model": COUNTED, "label": "blended", "settings": {"cross_domain.blend": 0.5}},
     ]
     benchmark(single, models=models)

@@ -9,11 +9,11 @@ import pytest
 from scipy import stats
 
 from recbole_cdr_curio.experiment import markup
-from recbole_cdr_curio.experiment.comparison import holm, paired_p
 from recbole_cdr_curio.experiment.equal_loss import at_precision
 from recbole_cdr_curio.experiment.latex import latex
 from recbole_cdr_curio.experiment.store import with_hits
 from recbole_cdr_curio.experiment.tables import Cell, Heading, ReportTable
+from recbole_cdr_curio.metrics.significance import holm, paired_p
 from tests.experiment.plans import benchmark, results
 
 NAME = r"=1+1 <script>a|b</script> $\x$ 5% *_"

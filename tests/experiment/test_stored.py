@@ -13,9 +13,9 @@ from recbole_cdr_curio.cli.main import main
 from recbole_cdr_curio.experiment import provenance
 from recbole_cdr_curio.experiment.journal import open_journal
 from recbole_cdr_curio.experiment.model_sources import sources_of
-from recbole_cdr_curio.experiment.training import Trained
-from recbole_cdr_curio.experiment.user_models import load_model
+from recbole_cdr_curio.experiment.training import Training
 from recbole_cdr_curio.plugin import registry
+from recbole_cdr_curio.plugin.user_models import load_model
 from tests.experiment.plans import benchmark, results
 
 pytestmark = pytest.mark.usefixtures("no_plots")
@@ -213,7 +213,7 @@ def test_released_trials_count_only_if_they_reproduce(same_scores, monkeypatch, 
         known[max(known, key=known.get)] -= 0.0001
     untuned = entries[1]["user_attr"]["untuned score"]
     monkeypatch.setattr(
-        Trained,
+        Training,
         "valid_score",
         lambda _, config, stages: known.get(config["regularization"], untuned),
     )

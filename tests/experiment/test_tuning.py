@@ -6,7 +6,7 @@ import yaml
 from recbole.quick_start import run_recbole
 
 from recbole_cdr_curio.cli.main import main
-from recbole_cdr_curio.experiment.training import Trained
+from recbole_cdr_curio.experiment.training import Training
 from tests.experiment.plans import MODELS, trainings
 
 
@@ -21,8 +21,8 @@ def best():
 
 
 def test_run_reproduces_the_best_trial_and_no_test_row_is_scored(single, monkeypatch):
-    phases, evaluate = set(), Trained.evaluate
-    monkeypatch.setattr(Trained, "evaluate", lambda *args: phases.add(args[2]) or evaluate(*args))
+    phases, evaluate = set(), Training.evaluate
+    monkeypatch.setattr(Training, "evaluate", lambda *args: phases.add(args[2]) or evaluate(*args))
     fixed = ["--regularization=1e6", "--embedding_size=4", "--valid_metric=NDCG@10"]
     assert tune(single, "regularization: [1e5, 10]", *fixed) == 0
     assert phases == {"valid"}
@@ -34,7 +34,7 @@ def test_run_reproduces_the_best_trial_and_no_test_row_is_scored(single, monkeyp
 def test_an_interrupted_search_resumes_and_rerankers_share_a_model(single, monkeypatch):
     Path("mine.py").write_text(MODELS)
     space, flags = "rerank.beta: {low: 0, high: 1.0}", ["--rerank.method=unpopular", "--trials=4"]
-    betas, score = [], Trained.valid_score
+    betas, score = [], Training.valid_score
 
     def interrupted_once(trained, config, stages):
         betas.append(config["rerank"]["beta"])
@@ -42,7 +42,7 @@ def test_an_interrupted_search_resumes_and_rerankers_share_a_model(single, monke
             raise KeyboardInterrupt
         return score(trained, config, stages)
 
-    monkeypatch.setattr(Trained, "valid_score", interrupted_once)
+    monkeypatch.setattr(Training, "valid_score", interrupted_once)
     assert tune(single, space, *flags, model="mine.py:Counted") == 130
     assert tune(single, space, *flags, model="mine.py:Counted") == 0
     assert "4 finished, 0 failed" in Path("best.yaml").read_text()
