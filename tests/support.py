@@ -39,6 +39,25 @@ def generate(n_users=160, n_items=60, per_user=10, in_one_domain=20, specific=0.
     return SimpleNamespace(frames=frames, tastes=tastes)
 
 
+def shop(names=DOMAINS, n_users=300, n_items=90, per_domain=2200, seed=0):
+    """Half a year from 2024-01-01. An item sells for some weeks, most to a third of the users."""
+    generator, frames = np.random.default_rng(seed), {}
+    for number, name in enumerate(names):
+        days = np.sort(generator.uniform(0, 182, per_domain))
+        users = generator.integers(n_users, size=per_domain)
+        users = np.where((users % 10 == number) & (days < 121), users + 1, users)  # late starters
+        ages = days[:, None] - np.linspace(-30, 175, n_items)
+        liking = np.where(ages < 0, -np.inf, -ages / 15) + 2.5 * (
+            users[:, None] % 3 == np.arange(n_items) % 3
+        )
+        items = (liking + generator.gumbel(size=liking.shape)).argmax(axis=1)
+        columns = {"user_id": [f"u{u}" for u in users], "item_id": [f"{name[0]}{i}" for i in items]}
+        frames[name] = pd.DataFrame(
+            columns | {"timestamp": 1_704_067_200 + (86_400 * days).round()}
+        )
+    return frames
+
+
 def write_pair(root, frames, name="pair", **settings):
     """A frame, or a dict of frames by part, for each of two domains."""
     (root / name).mkdir(parents=True, exist_ok=True)

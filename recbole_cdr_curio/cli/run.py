@@ -75,7 +75,9 @@ def _run(args: argparse.Namespace) -> None:
         port=args.port,
         group_offset=args.group_offset,
     )
-    if result and result["test_result"]:
+    if result and not result["test_result"]:
+        print("Trained, but not tested: the split has no test rows.")
+    elif result:
         print(getattr(result["test_result"], "summary", "") or result_table(result["test_result"]))
 
 

@@ -49,6 +49,7 @@ class Query:
             self.domain,
             self.users[lines],
             self.histories.take(lines),
+            barred=self.barred,
             candidates=None if self.candidates is None else self.candidates[lines],
             rows=None if self.rows is None else self.rows[lines],
             device=self.device,

@@ -16,7 +16,7 @@ from recbole_cdr_curio.pipeline.fallback import Fallback
 from recbole_cdr_curio.pipeline.pipeline import Pipeline
 from recbole_cdr_curio.pipeline.ranking_batch import TUNING_USERS, ValidationBatches
 from recbole_cdr_curio.pipeline.scorer import Scorer
-from recbole_cdr_curio.pipeline.scorers import blend_partner
+from recbole_cdr_curio.pipeline.scorers import fit_partner
 from recbole_cdr_curio.pipeline.stages import Stages, StageSettings
 from recbole_cdr_curio.rerank import Candidates, Validation
 
@@ -81,9 +81,8 @@ def _blend(
     device: torch.device,
     settled: Blend | None,
 ) -> Blend:
-    partner = blend_partner(
-        split, validation, settings.seed, device, settled.partner if settled else None
-    )
+    earlier = settled.partner if settled else None
+    partner = fit_partner(split, settings.partner, settings.seed, validation, device, earlier)
     if settled:
         return replace(settled, partner=partner)
     weight = [EVEN_WEIGHT if settings.blend == "auto" else settings.blend] * len(split.domains)

@@ -1,7 +1,7 @@
 """The blend and the re-ranker: their settings, and what calibration settles of them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import torch
@@ -24,6 +24,7 @@ class StageSettings:
     rerank: RerankSettings
     k: int  # the length of the lists that calibration aims at
     seed: int
+    partner: Mapping[str, Any] = field(default_factory=dict)  # the user's settings of the blend's
 
     def __bool__(self) -> bool:
         return self.blend is not None or self.rerank.method != "none"

@@ -36,6 +36,7 @@ from recbole_cdr_curio.model.graphbridge import GraphBridge
 from recbole_cdr_curio.model.ifmf import IFMF
 from recbole_cdr_curio.model.poprec import PopRec, RecentPop
 from recbole_cdr_curio.model.rmf import RMF
+from recbole_cdr_curio.model.trendrank import TrendRank
 from recbole_cdr_curio.plugin.patching import wrap
 
 Model = TypeVar("Model", bound=type[AbstractRecommender])
@@ -44,6 +45,7 @@ BUILT_IN_MODELS: list[type[SplitModel]] = [
     CDRIB,
     DisenCDR,
     GraphBridge,
+    TrendRank,
     IFMF,
     CdRF,
     RMF,

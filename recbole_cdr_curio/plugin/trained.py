@@ -183,6 +183,7 @@ class Trained:
             "rerank": settings.rerank.model_dump(mode="json", exclude_unset=True),
             "k": settings.k,
             "sampled_candidates": split.settings.sampled_candidates,
+            **settings.partner,
         }
         is_stored = known.calibration is not None and known.calibration["settings"] == wanted
         if is_stored and known.staged:

@@ -31,7 +31,7 @@ from recbole_cdr_curio.plugin.distributed import agree_on
 from recbole_cdr_curio.plugin.patching import wrap
 from recbole_cdr_curio.plugin.trained import Trained, derived, forget, is_side_run
 
-log = logging.getLogger(__name__)
+log = logging.getLogger()  # as in RecBole, so that `run` leaves these notes to the log file
 
 BEFORE_THE_FIRST_EPOCH = -1  # of the last phase, which is where RecBole's count starts
 

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from recbole_cdr_curio.core.rows import Domain, Histories, Rows
+from recbole_cdr_curio.core.catalogue import Domain
+from recbole_cdr_curio.core.rows import Histories, Rows
 from recbole_cdr_curio.signals.clock import steps_from_end
 from recbole_cdr_curio.signals.trends import ages, list_numbers
 

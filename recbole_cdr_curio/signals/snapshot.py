@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from recbole_cdr_curio.core.rows import Domain, Floats, Histories, Ints, Rows
+from recbole_cdr_curio.core.catalogue import Domain
+from recbole_cdr_curio.core.rows import Floats, Histories, Ints, Rows
 from recbole_cdr_curio.signals.clock import Recent, Scales, last_time, nearness, steps_from_end
 from recbole_cdr_curio.signals.items import LATELY, Timeline, item_signals, log_popularity
 from recbole_cdr_curio.signals.neighbours import *

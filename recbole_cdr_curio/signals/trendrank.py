@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from recbole_cdr_curio.core.rows import Domain, Histories, Rows
+from recbole_cdr_curio.core.catalogue import Domain
+from recbole_cdr_curio.core.rows import Histories, Rows
 from recbole_cdr_curio.signals.backtests import *
 from recbole_cdr_curio.signals.clock import Scales, last_time
 from recbole_cdr_curio.signals.examples import LISTS_PER_BATCH, Examples, examples

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Annotated, Any
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from pydantic import Field, NonNegativeFloat, PositiveInt
@@ -18,6 +19,7 @@ from torch import Tensor, nn
 from recbole_cdr_curio.core.catalogue import Domain
 from recbole_cdr_curio.core.settings import DropRate, Settings
 from recbole_cdr_curio.data.negatives import popularity_power
+from recbole_cdr_curio.data.recency import recent_popularity
 from recbole_cdr_curio.graph.bipartite import BipartiteGraph, Nodes
 from recbole_cdr_curio.model.base import SplitModel, Vectors
 from recbole_cdr_curio.model.parts.averaging import WeightAverage
@@ -25,6 +27,7 @@ from recbole_cdr_curio.model.parts.softmax import shared_logsumexp
 from recbole_cdr_curio.pipeline.scorer import FoldIn, Scorer, VectorScorer
 
 EMBEDDING_STD = 0.1
+ALL_TIME_SHARE = float(__import__("os").environ.get("ATS", 0.1))
 
 HiddenShare = Annotated[float, Field(ge=0, le=0.5)]
 
@@ -70,10 +73,9 @@ class SampledModel(SplitModel):
         matrix = self.split.train_matrix
         self.graphs = {d: BipartiteGraph(matrix, d, self.device) for d in self.split.domains}
         counts = torch.from_numpy(self.split.popularity).to(self.device)
-        self.log_popularity = counts.clamp(min=1).log()
         # Negatives drawn by popularity carry part of that term already.
         power = self.settings.popularity_weight - popularity_power(config["train_neg_sample_args"])
-        self.register_buffer("training_bias", power * self.log_popularity, persistent=False)
+        self.register_buffer("training_bias", power * counts.clamp(min=1).log(), persistent=False)
         self.link = 1.0, 0.0  # the slope and the intercept from a score to the logit of a label
         self.build()
         self.average = WeightAverage(self.parameters(), self.settings.weight_average)
@@ -98,7 +100,13 @@ class SampledModel(SplitModel):
         return VectorScorer(users, tuple(items), self.fold_in())
 
     def item_bias(self, domain: Domain) -> Tensor:
-        return self.settings.popularity_weight * self.log_popularity[domain.items]
+        """Training explains rows of all times, by all-time counts. What comes next goes by recent."""
+        counts = self.split.popularity[domain.items]
+        if self.split.settings.held_out == "calendar" and counts.any():
+            recent = recent_popularity(self.split)[domain.items]
+            counts = recent * (counts.sum() / recent.sum()) + ALL_TIME_SHARE * counts
+        logs = torch.from_numpy(np.log(counts, where=counts > 0, out=np.zeros(len(counts))))
+        return self.settings.popularity_weight * logs.float().to(self.device)
 
     def predict(self, interaction: Interaction) -> Tensor:
         """For metrics of labels, such as LogLoss, the chance that the label is 1."""

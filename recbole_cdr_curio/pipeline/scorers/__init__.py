@@ -1,31 +1,56 @@
 """The scorers of the models that need more than two tables of vectors."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import torch
 
 from recbole_cdr_curio.core.catalogue import Domain
-from recbole_cdr_curio.core.settings import defaults
+from recbole_cdr_curio.core.settings import Settings, defaults
 from recbole_cdr_curio.core.split import Split
 from recbole_cdr_curio.graph.encoder import EncoderSettings
 from recbole_cdr_curio.pipeline.ranking_batch import ValidationBatches
 from recbole_cdr_curio.pipeline.scorer import Scorer, VectorScorer
-from recbole_cdr_curio.pipeline.scorers import bridge, fold_in, perceptron
+from recbole_cdr_curio.pipeline.scorers import bridge, fold_in, perceptron, trend
+from recbole_cdr_curio.signals.settings import TrendRankSettings
+from recbole_cdr_curio.core.data_settings import DataSettings
 
 # All that a stored scorer may be built of.
 STORED_CLASSES = (
     *(Domain, VectorScorer, bridge.BridgeScorer, perceptron.PerceptronScorer),
     *(fold_in.LeastSquaresFoldIn, fold_in.EncoderFoldIn, fold_in.FrozenEncoder, EncoderSettings),
+    trend.TrendScorer,
+    *{
+        c
+        for n, m in list(__import__("sys").modules.items())
+        if ".signals." in n
+        for c in vars(m).values()
+        if isinstance(c, type) and ".signals." in c.__module__
+    },
 )
 
 
-def blend_partner(
+def partner_of(data: DataSettings) -> tuple[str, type[Settings]]:
+    """The model that a blend mixes in, and the class of its settings."""
+    if data.held_out == "calendar":
+        return "TrendRank", TrendRankSettings
+    return "GraphBridge", bridge.GraphBridgeSettings
+
+
+def fit_partner(
     split: Split,
-    validation: ValidationBatches,
+    written: Mapping[str, Any],
     seed: int,
+    validation: ValidationBatches,
     device: torch.device,
     settled: Scorer | None,
 ) -> Scorer:
-    """GraphBridge, fitted on `split`. After a refit, it keeps the choices of `settled`."""
+    """With the settings that the user has `written`. A refit keeps the choices of `settled`."""
+    name, kind = partner_of(split.settings)
+    settings = kind.parse(defaults(f"model/{name}") | dict(written))
+    if isinstance(settings, TrendRankSettings):
+        return trend.TrendScorer.fit(split, settings, seed, settled)
     if isinstance(settled, bridge.BridgeScorer):
         return bridge.BridgeScorer.of(split, settled.chosen, device)
-    options = bridge.GraphBridgeSettings.parse(defaults("model/GraphBridge"))
-    return bridge.BridgeScorer.of(split, bridge.choose(split, options, validation, device), device)
+    assert isinstance(settings, bridge.GraphBridgeSettings)
+    return bridge.BridgeScorer.of(split, bridge.choose(split, settings, validation, device), device)

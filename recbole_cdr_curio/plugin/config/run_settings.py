@@ -14,6 +14,7 @@ from recbole_cdr_curio.core.errors import ConfigError, nearest
 from recbole_cdr_curio.core.settings import defaults
 from recbole_cdr_curio.model.base import SplitModel
 from recbole_cdr_curio.pipeline.stages import StageSettings
+from recbole_cdr_curio.pipeline.scorers import partner_of
 from recbole_cdr_curio.plugin import registry
 from recbole_cdr_curio.plugin.config.layers import BLOCKS, Layer, merge
 from recbole_cdr_curio.rerank import RerankSettings
@@ -83,7 +84,9 @@ def _typed(config: Config) -> RunSettings:
     data = _data_settings(config, stock_data)
     blend = data.cross_domain.blend
     k = config["valid_metric"].partition("@")[2] or max(config["topk"])
-    stages = StageSettings(blend, _rerank_settings(config), int(k) if ours else 0, config["seed"])
+    partner = {} if blend is None else _partner_settings(config, data)
+    rerank = _rerank_settings(config)
+    stages = StageSettings(blend, rerank, int(k) if ours else 0, config["seed"], partner)
     # A metric or a re-ranker alone leaves the training of RecBole's models as it is.
     shapes_data = not data.dealt_by_recbole or data.sampled_candidates is not None
     own_loaders = issubclass(config.model_class, SplitModel) or (ours and shapes_data)
@@ -137,6 +140,14 @@ def _eval_args(block: Layer) -> EvalArgs:
         raise ConfigError(f'Bad value {group_by!r} for "eval_args.group_by". Give user or none.')
     values = {"method": method, "shares": shares, "order": block["order"]}
     return EvalArgs.parse(values | {"by_user": group_by == "user"}, "eval_args")
+
+
+def _partner_settings(config: Config, data: DataSettings) -> Layer:
+    name, kind = partner_of(data)
+    usual = defaults(f"model/{name}")
+    written = {key: config[key] for key in usual if key in config and config[key] != usual[key]}
+    kind.parse(usual | written)
+    return written
 
 
 def _rerank_settings(config: Config) -> RerankSettings:

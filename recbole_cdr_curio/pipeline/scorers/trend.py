@@ -1,0 +1,63 @@
+"""TrendRank as a scorer. `signals/` has its candidates, its signals and its ranker."""
+
+import logging
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from recbole_cdr_curio.core.query import Query
+from recbole_cdr_curio.core.split import Split
+from recbole_cdr_curio.pipeline.scorer import Scorer
+from recbole_cdr_curio.signals.settings import TrendRankSettings
+from recbole_cdr_curio.signals.trendrank import Ranker, Task, fit_trendrank
+
+log = logging.getLogger(__name__)
+
+TASKS: dict[str, Task] = {"calendar": "calendar", "next": "next", "later": "next"}
+MAX_ALLOWED = 2000  # so few allowed items are all ranked, in place of the usual candidates
+SMALLEST_LOGIT = -60.0
+
+
+@dataclass(frozen=True, eq=False)
+class TrendScorer(Scorer):
+    """Each candidate's chance of being the one taken. Other items score 0."""
+
+    ranker: Ranker
+
+    serves_newcomers = True
+
+    @staticmethod
+    def fit(
+        split: Split, settings: TrendRankSettings, seed: int, settled: Scorer | None = None
+    ) -> "TrendScorer":
+        """After a refit, it keeps the choices of `settled`."""
+        earlier = settled.ranker.choices if isinstance(settled, TrendScorer) else None
+        validation = split.rows[split.counted("valid")]
+        ranker = fit_trendrank(
+            *(split.train, split.n_users, split.n_items, split.domains, settings, seed),
+            task=TASKS.get(split.settings.held_out, "random"),
+            validation=validation if len(validation) else None,
+            settled=earlier,
+            repeatable=split.settings.repeatable,
+        )
+        if earlier is None:
+            log.info(f"TrendRank chose {ranker.choices}")
+        return TrendScorer(ranker)
+
+    def score(self, query: Query) -> Tensor:
+        domain, items = query.domain, self._candidates(query)
+        logits = self.ranker.logits(query.histories, domain, items.clamp(min=domain.start))
+        logits = logits.masked_fill(items == 0, torch.finfo(logits.dtype).min)
+        chances = logits.log_softmax(dim=1).clamp_(min=SMALLEST_LOGIT).exp_().mul_(items > 0)
+        columns = (items - domain.start).clamp_(min=0)
+        return chances.new_zeros(len(query), domain.size).scatter_add_(1, columns, chances)
+
+    def score_candidates(self, query: Query, items: Tensor) -> Tensor:
+        """Logits, which put any items in the order that their chances would."""
+        return self.ranker.logits(query.histories, query.domain, items.cpu())
+
+    def _candidates(self, query: Query) -> Tensor:
+        if query.barred is not None and len(allowed := (~query.barred).nonzero()) <= MAX_ALLOWED:
+            return (allowed.T + query.domain.start).repeat(len(query), 1)
+        return self.ranker.candidates(query.histories, query.domain)
