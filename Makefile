@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/recbole-curio demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

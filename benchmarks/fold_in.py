@@ -17,11 +17,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from recbole_cdr_curio.evaluation.held_out import held_out
 
 from recbole_cdr_curio import Recommender
 from recbole_cdr_curio.core.rows import Rows
 from recbole_cdr_curio.core.split import PHASES, Split
+from recbole_cdr_curio.evaluation.held_out import held_out
 from recbole_cdr_curio.plugin.registry import MODEL_DEFAULTS
 from recbole_cdr_curio.serving import export
 from tests.support import Run, prepare, write_pair

@@ -23,8 +23,8 @@ from threadpoolctl import threadpool_limits
 from benchmarks.common import seconds
 from benchmarks.made_up import as_frame, long_tail
 from recbole_cdr_curio import Recommender
-from recbole_cdr_curio.serving import folder
 from recbole_cdr_curio.plugin.trained import Trained
+from recbole_cdr_curio.serving import folder
 from recbole_cdr_curio.serving.served import Served
 from tests.support import prepare, write_single
 

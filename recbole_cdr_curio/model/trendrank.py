@@ -42,4 +42,5 @@ class TrendRank(SolvedModel):
         return pack(self.fitted)
 
     def set_extra_state(self, state: Any) -> None:
-        self.fitted = unpack(*state, STORED_CLASSES)
+        tree, tensors = state
+        self.fitted = unpack(tree, tensors, STORED_CLASSES)

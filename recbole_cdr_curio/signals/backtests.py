@@ -39,6 +39,8 @@ def at_random(
     lists = list_numbers(rows, domains)
     has_another = np.bincount(lists)[lists] < np.bincount(rows.user)[rows.user]
     for _ in range(n):
-        is_cold = has_another & (rng.random(lists.max() + 1) < HIDDEN_LISTS * cold_share)[lists]
+        is_cold = (
+            has_another & (rng.random(lists.max(initial=0) + 1) < HIDDEN_LISTS * cold_share)[lists]
+        )
         hidden = is_cold | (rng.random(len(rows)) < HIDDEN_ROWS * (1 - cold_share))
         yield rows[~hidden], rows[hidden]

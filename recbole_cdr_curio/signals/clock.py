@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recbole_cdr_curio.core.rows import Floats, Histories, Ints, Rows
-from recbole_cdr_curio.signals.trends import ages
+from recbole_cdr_curio.core.rows import Floats, Histories, Ints
+from recbole_cdr_curio.signals.trends import ages, decay
 
 LONGEST_HISTORY = 100  # only a user's latest rows are read, so that no one user dominates
+STEPS_TO_FADE = 8
+LATELY = 1 / 8
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,14 @@ class Scales:
         """A length of time as a signal."""
         return np.log(length / self.age + 1 / 256)
 
+    def decay(self, age: Floats, half_life: float) -> Floats:
+        """With a half-life in units of the median row's age."""
+        return decay(age, half_life * self.age)
+
+    def nearness(self, steps: Ints | int, wait: Floats) -> Floats:
+        """How much a row says about one that comes so many rows and so much time later."""
+        return np.exp(-steps / STEPS_TO_FADE) / (1 + wait / self.gap)
+
 
 @dataclass(frozen=True, eq=False)
 class Recent:
@@ -35,44 +45,41 @@ class Recent:
 
     user: Ints
     item: Ints
-    steps: Ints  # rows between this one and the history's last
     age: Floats
+    steps: Ints  # to the history's last row
+    nearness: Floats  # to the history's last row
     idle: Floats  # for each history, the age of its last row
 
     @staticmethod
-    def of(histories: Histories, now: float, oldest: float) -> "Recent":
-        """Rows with no time are `oldest` old; a table with no times at all is taken as new."""
-        rows = histories.rows
+    def of(histories: Histories, age: Floats, scales: Scales) -> "Recent":
         steps = steps_from_end(histories)
         kept = steps < LONGEST_HISTORY
-        user, steps = rows.user[kept], steps[kept]
-        age = np.zeros(len(user)) if rows.time is None else now - rows.time[kept]
-        age = np.nan_to_num(age, nan=oldest).clip(0, oldest)
+        rows, age, steps = histories.rows[kept], age[kept], steps[kept]
         idle = np.zeros(len(histories))
-        idle[user[steps == 0]] = age[steps == 0]
-        return Recent(user, rows.item[kept], steps, age, idle)
+        idle[rows.user[steps == 0]] = age[steps == 0]
+        nearness = scales.nearness(steps, age - idle[rows.user])
+        return Recent(rows.user, rows.item, age, steps, nearness, idle)
+
+    @property
+    def n_users(self) -> int:
+        return len(self.idle)
 
     def total(self, values: Floats) -> Floats:
         """The sum over each history."""
-        return np.bincount(self.user, values, len(self.idle))
+        return np.bincount(self.user, values, self.n_users)
 
     def mean(self, values: Floats, weights: Floats) -> Floats:
-        return self.total(values * weights) / self.total(weights).clip(1e-30)
+        return group_means(self.user, values, weights, self.n_users)
 
 
 def steps_from_end(histories: Histories) -> Ints:
     return histories.offsets[histories.rows.user + 1] - 1 - np.arange(len(histories.rows))
 
 
-def nearness(steps: Ints | int, wait: Floats, scales: Scales) -> Floats:
-    """How much a row says about one that comes so many rows and so much time later."""
-    return np.exp(-steps / 8) / (1 + wait / scales.gap)
-
-
-def last_time(rows: Rows) -> float:
-    if rows.time is None or np.isnan(rows.time).all():
-        return 0.0
-    return float(np.nanmax(rows.time))
+def group_means(groups: Ints, values: Floats, weights: Floats, n_groups: int) -> Floats:
+    """Weighted means; 0 for an empty group."""
+    totals = np.bincount(groups, weights, n_groups)
+    return np.bincount(groups, values * weights, n_groups) / np.maximum(totals, 1e-30)
 
 
 def _typical(lengths: Floats) -> float:

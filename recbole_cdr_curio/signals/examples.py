@@ -1,27 +1,29 @@
 """Lists to learn from: a backtest's held-out items, among a weighted sample of the others."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from recbole_cdr_curio.core.rows import Flags, Floats, Histories, Ints, Rows
-from recbole_cdr_curio.signals.snapshot import Snapshot
-from recbole_cdr_curio.signals.trends import distinct, domain_numbers, list_numbers, row_worth
+from recbole_cdr_curio.core.catalogue import Domain
+from recbole_cdr_curio.core.rows import Floats, Histories, Ints, Rows
+from recbole_cdr_curio.signals.matrices import padded
+from recbole_cdr_curio.signals.snapshot import Snapshot, stacked
+from recbole_cdr_curio.signals.trends import distinct, list_numbers, row_worth
 
 LISTS_PER_BATCH = 128
-N_HELD_OUT = 12
-N_CANDIDATES = 52
-N_OTHERS = 16
+LIST_LENGTH = 48  # held-out items and candidates
+MOST_HELD_OUT = 12
+N_OTHERS = 16  # from the rest of the domain
 
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    signals: Tensor  # lists x items x signals
+    signals: Tensor  # lists x items x signals, in half precision
     worth: Tensor  # of a held-out item to its list's NDCG; 0 for the others
-    stands_for: Tensor  # how many items of the domain each was drawn to stand for; 0 is padding
+    stands_for: Tensor  # how many of the domain's items each was drawn for; 0 is padding
 
     def __len__(self) -> int:
         return len(self.signals)
@@ -31,73 +33,78 @@ class Examples:
         return Examples(*map(torch.cat, zip(*(vars(part).values() for part in parts), strict=True)))
 
 
-def examples(snapshot, earlier, later, catalogue, most, rng, tail):
-    n_items = len(snapshot.number)
-    doms = snapshot.domains
-    later = distinct(later[np.isin(later.user, earlier.user)])
-    if not snapshot.repeatable:
-        later = later[
-            ~np.isin(later.user * n_items + later.item, earlier.user * n_items + earlier.item)
-        ]
-    if not len(later):
-        return
-    lists = list_numbers(later, doms)
-    worth = row_worth(lists)
-    keep = np.isin(later.item, catalogue)
-    chosen = rng.permutation(np.unique(lists[keep]))[:most]
-    keep &= np.isin(lists, chosen)
-    later, worth = later[keep], worth[keep]
-    histories = Histories.of(earlier, earlier.user.max() + 1)
-    dn = domain_numbers(later.item, doms)
-    for d, domain in enumerate(doms):
-        pool = catalogue[domain.holds(catalogue)]
-        users = np.unique(later.user[dn == d])
-        for start in range(0, len(users), LISTS_PER_BATCH):
-            us = users[start : start + LISTS_PER_BATCH]
-            B = len(us)
-            h = histories.take(us)
-            m = (dn == d) & np.isin(later.user, us)
-            line = np.searchsorted(us, later.user[m])
-            L = np.arange(B)[:, None] * n_items
-            pk = line * n_items + later.item[m]
-            w = np.zeros(B)
-            w[line] = worth[m]
-            cand = snapshot.candidates(h, domain)
-            hit = np.isin(L + cand, pk)
-            if tail:
-                o = np.argsort(line, kind="stable")
-                cnt = np.bincount(line, minlength=B)
-                pos = np.zeros((B, cnt.max()), np.int64)
-                pos[np.arange(cnt.max()) < cnt[:, None]] = later.item[m][o]
-            else:
-                pos = cand * hit
-            p, pw = _draw(pos, N_HELD_OUT, rng)
-            c, cw = _draw(cand * ~hit, N_CANDIDATES, rng)
-            oth = pool[rng.integers(len(pool), size=(B, N_OTHERS if tail else 0))]
-            bad = np.isin(
-                L + oth, np.r_[pk, (L + cand).ravel(), h.rows.user * n_items + h.rows.item]
-            )
-            items = np.c_[p, c, oth]
-            sf = np.c_[pw, cw, ~bad * len(pool) / max(1, N_OTHERS)]
-            y = np.zeros_like(sf)
-            y[:, :N_HELD_OUT] = pw * w[:, None]
-            # spare places of held-out items are dropped
-            o = np.argsort(sf == 0, axis=1, kind="stable")
-            items, sf, y = (np.take_along_axis(a, o, 1) for a in (items, sf, y))
-            ok = np.flatnonzero(y.any(1))
-            if len(ok):
-                X = np.stack(
-                    list(snapshot.signals(h.take(ok), domain, items[ok]).values()), -1, dtype="f"
-                )
-                yield Examples(
-                    torch.from_numpy(X).half(),
-                    torch.tensor(y[ok]).float(),
-                    torch.tensor(sf[ok]).float(),
-                )
+@dataclass(frozen=True, eq=False)
+class Sampler:
+    """Without a `catalogue`, only the order of the candidates is learnt."""
+
+    catalogue: Ints | None  # the items that have rows anywhere
+    n_lists: int  # the most to draw from one backtest
+    rng: np.random.Generator
+
+    def examples(self, snapshot: Snapshot, earlier: Rows, later: Rows) -> Iterator[Examples]:
+        """`snapshot` is that of `earlier`."""
+        later = distinct(later[np.isin(later.user, earlier.user)])
+        if not len(later):
+            return
+        lists = list_numbers(later, snapshot.domains)
+        later = later[self.rng.permutation(lists.max() + 1)[lists] < self.n_lists]
+        n_users, n_items = int(earlier.user.max()) + 1, len(snapshot.numbers)
+        earlier = earlier[np.isin(earlier.user, later.user)]
+        if not snapshot.repeatable:
+            later = later[~np.isin(_pairs(later, n_items), _pairs(earlier, n_items))]
+        histories = Histories.of(earlier, n_users)
+        for domain in snapshot.domains:
+            inside = later.within(domain)
+            users, user = np.unique(inside.user, return_inverse=True)
+            held_out = Histories.of(Rows(user, inside.item), len(users))
+            for start in range(0, len(users), LISTS_PER_BATCH):
+                batch = np.arange(start, min(start + LISTS_PER_BATCH, len(users)))
+                known = histories.take(users[batch])
+                items, worth, stands_for = self._draw(snapshot, domain, known, held_out.take(batch))
+                if len(hit := np.flatnonzero(worth.any(axis=1))):
+                    signals = stacked(snapshot.signals(known.take(hit), domain, items[hit]))
+                    weights = (torch.from_numpy(x[hit]).float() for x in (worth, stands_for))
+                    yield Examples(torch.from_numpy(signals).half(), *weights)
+
+    def _draw(
+        self, snapshot: Snapshot, domain: Domain, known: Histories, held_out: Histories
+    ) -> tuple[Ints, Floats, Floats]:
+        """Each list's items, their worth, and how many items each stands for."""
+        n_items = len(snapshot.numbers)
+        lines = np.arange(len(known))[:, None] * n_items
+        candidates = snapshot.candidates(known, domain)
+        wanted = _pairs(held_out.rows, n_items)
+        is_hit = np.isin(lines + candidates, wanted)
+        if self.catalogue is None:
+            targets = candidates * is_hit
+        else:
+            targets = padded(held_out.rows.item, held_out.lengths, held_out.lengths.max())
+        targets, per_target = self._sample(targets, MOST_HELD_OUT, np.array(MOST_HELD_OUT))
+        room = LIST_LENGTH - np.count_nonzero(targets, axis=1, keepdims=True)
+        misses, per_miss = self._sample(candidates * ~is_hit, LIST_LENGTH, room)
+        # Misses fill a line from its end, and so leave the targets' places free.
+        spare = (0, 0), (0, LIST_LENGTH - MOST_HELD_OUT)
+        items = np.pad(targets, spare) + misses[:, ::-1]
+        stands_for = np.pad(per_target, spare) + per_miss[:, ::-1]
+        list_worth = row_worth(held_out.rows.user)[held_out.offsets[:-1], None]
+        worth = np.pad(per_target, spare) * list_worth
+        if self.catalogue is None:
+            return items, worth, stands_for
+
+        pool = self.catalogue[slice(*self.catalogue.searchsorted([domain.start, domain.stop]))]
+        others = self.rng.choice(pool if len(pool) else [0], (len(known), N_OTHERS))
+        counted = [wanted, (lines + candidates).ravel(), _pairs(known.rows, n_items)]
+        per_other = ~np.isin(lines + others, np.concatenate(counted)) * len(pool) / N_OTHERS
+        worth = np.pad(worth, ((0, 0), (0, N_OTHERS)))
+        return np.hstack([items, others]), worth, np.hstack([stands_for, per_other])
+
+    def _sample(self, lines: Ints, width: int, k: Ints) -> tuple[Ints, Floats]:
+        """Up to `k` of each line's items, padded to `width`, and how many each stands for."""
+        lines = np.pad(lines, ((0, 0), (0, max(0, width - lines.shape[1]))))
+        order = np.argsort(self.rng.random(lines.shape) + (lines == 0), axis=1)[:, :width]
+        drawn = np.take_along_axis(lines, order, axis=1) * (np.arange(width) < k)
+        return drawn, (drawn > 0) * (np.count_nonzero(lines, axis=1, keepdims=True) / k).clip(1)
 
 
-def _draw(items, k, rng):
-    items = np.pad(items, ((0, 0), (0, max(0, k - items.shape[1]))))
-    order = np.argsort(rng.random(items.shape) + (items == 0), axis=1)[:, :k]
-    drawn = np.take_along_axis(items, order, 1)
-    return drawn, (drawn > 0) * ((items > 0).sum(1, keepdims=True) / k).clip(1)
+def _pairs(rows: Rows, n_items: int) -> Ints:
+    return rows.user * n_items + rows.item

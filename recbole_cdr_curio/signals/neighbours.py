@@ -1,109 +1,133 @@
-"""Which items go together: pruned tables of neighbours, and singular vectors for further hops."""
+"""Signals of a history and an item: near items, similar users, and vectors for further hops."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
-from sparse_dot_topn import sp_matmul_topn
 
 from recbole_cdr_curio.core.rows import Floats, Ints
-from recbole_cdr_curio.signals.clock import Recent, Scales, nearness
+from recbole_cdr_curio.signals.clock import Recent, Scales
+from recbole_cdr_curio.signals.matrices import (
+    Votes,
+    best_of_product,
+    normalised,
+    pruned,
+    singular_vectors,
+    sparse,
+    unit,
+)
 
-ITERATIONS = 3
 MOST_STEPS = 20
-MOST_PAIRS = 20_000_000
-
-
-def sparse(values: Floats, rows: Ints, columns: Ints, shape: tuple[int, int]) -> sp.csr_array:
-    """Repeated places add up."""
-    places = rows.astype(np.int32), columns.astype(np.int32)
-    return sp.csr_array((values.astype(np.float32), places), shape=shape)
-
-
-def normalised(matrix: sp.csr_array, row_power: float, column_power: float) -> sp.csr_array:
-    """Each entry over its row's sum and its column's sum, to these powers."""
-    by_row = np.repeat(matrix.sum(axis=1), np.diff(matrix.indptr))
-    by_column = matrix.sum(axis=0)[matrix.indices]
-    values = matrix.data / by_row**row_power / by_column**column_power
-    return sp.csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
-
-
-def best_of_product(left: sp.sparray, right: sp.sparray, k: int) -> sp.csr_array:
-    """The `k` largest entries in each row of `left @ right`, largest first."""
-    if not (left.nnz and right.nnz):
-        return sp.csr_array((left.shape[0], right.shape[1]), dtype=np.float32)
-    factors = sp.csr_matrix(left), sp.csr_matrix(right)
-    return sp.csr_array(sp_matmul_topn(*factors, k, threshold=0, sort=True, density=1))
-
-
-def pruned(matrix: sp.csr_array, k: int) -> sp.csr_array:
-    return best_of_product(sp.eye_array(matrix.shape[0], dtype=np.float32), matrix, k)
-
-
-def followers(recent: Recent, n_items: int, scales: Scales) -> sp.csr_array:
-    """At (i, j): how often, and how soon, item j came after item i in a history."""
-    total = sp.csr_array((n_items, n_items), dtype=np.float32)
-    earlier = np.arange(len(recent.item))
-    n_pairs = 0
-    for steps in range(1, MOST_STEPS + 1):
-        earlier = earlier[recent.steps[earlier] >= steps]
-        later = earlier + steps
-        weights = nearness(steps, recent.age[earlier] - recent.age[later], scales)
-        total += sparse(weights, recent.item[earlier], recent.item[later], total.shape)
-        n_pairs += len(earlier)
-        if n_pairs > MOST_PAIRS:
-            break
-    return total
-
-
-def singular_vectors(matrix: sp.csr_array, rank: int, rng: np.random.Generator) -> Floats:
-    """A vector for each column, by randomised subspace iteration; the strongest weigh most."""
-    vectors = rng.standard_normal((matrix.shape[1], rank), dtype=np.float32)
-    for _ in range(ITERATIONS):
-        vectors = matrix.T @ (matrix @ vectors)
-        strengths, axes = np.linalg.eigh((vectors.T @ vectors).astype(np.float64))
-        is_real = strengths > 1e-5 * strengths[-1]  # the rest is rounding, in a matrix of low rank
-        vectors = vectors @ (axes * is_real / np.sqrt(strengths.clip(1e-30))).astype(np.float32)
-    return vectors * (strengths.clip(0) ** 0.25).astype(np.float32)
-
-
-def unit(vectors: Floats) -> Floats:
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-20)
+MOST_PAIRS = 30_000_000  # beyond these, the reach within a history is cut short
+MOST_BUYERS = 200  # of one item, when similar users are sought
+SLOW, FAST = 1 / 4, 1 / 32  # half-lives, in units of the median row's age
+VOTE_GAIN = 30  # votes enter as log(1 + gain * votes), where a typical table entry is 1
 
 
 @dataclass(frozen=True, eq=False)
-class Votes:
-    """For a batch of histories, rows of a table that each speak for some items."""
+class Peers:
+    """What the users who share most with a history have taken."""
 
-    user: Ints  # whose each row is, in rising order
-    weights: Floats  # rows x ways to weigh them
-    table: sp.csr_array  # rows x items
+    buyers: sp.csr_array  # items x users
+    taken: sp.csr_array  # users x items, decayed by age
+    n_peers: int
 
-    def at(self, items: Ints) -> Floats:
-        """Each user's weighted sums at their own line of `items`: users x items x ways."""
-        asked, columns = np.unique(items, return_inverse=True)
-        column_of = np.zeros(self.table.shape[1], dtype=np.int32)
-        column_of[asked] = np.arange(1, len(asked) + 1)
-        # Number the cells of `items` from 1; every vote for another item falls into cell 0.
-        cell_of = np.zeros((len(items), len(asked) + 1), dtype=np.int32)
-        cells = np.arange(len(items))[:, None], columns + 1
-        cell_of[cells] = np.arange(1, items.size + 1).reshape(items.shape)
-        line_starts = np.repeat(self.user * cell_of.shape[1], np.diff(self.table.indptr))
-        voted = cell_of.ravel().take(line_starts + column_of.take(self.table.indices))
-        shape = items.size + 1, len(self.user)
-        by_cell = sp.csc_array((self.table.data, voted.astype(np.int32), self.table.indptr), shape)
-        return (by_cell @ self.weights)[cell_of[cells]]
-
-    def best(self, n_users: int, within: slice, k: int) -> Ints:
-        """Each user's `k` items with the most votes, best first, padded with 0."""
-        rows = np.arange(len(self.user))
-        weights = sparse(self.weights.sum(axis=1), self.user, rows, (n_users, len(rows)))
-        top = best_of_product(weights, self.table[:, within], k)
-        best = np.zeros((n_users, k), dtype=np.int64)
-        best[np.arange(k) < np.diff(top.indptr)[:, None]] = top.indices + within.start
-        return best
+    def votes(self, history: sp.csr_array) -> Votes:
+        peers = best_of_product(history, self.buyers, self.n_peers)
+        counts = np.diff(peers.indptr)
+        user = np.repeat(np.arange(len(counts)), counts)
+        # A known user's nearest peer is themself, which must not set them apart from a stranger.
+        nearest = peers.indptr[:-1][counts > 1]
+        peers.data[nearest] = peers.data[nearest + 1]
+        shares = peers.data / np.bincount(user, peers.data)[user]
+        return Votes(user, 10 * shares[:, None], self.taken[peers.indices])
 
 
-def owners(matrix: sp.csr_array) -> Ints:
-    """The row of each stored entry."""
-    return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+@dataclass(frozen=True, eq=False)
+class Space:
+    """Unit vectors for each item, and for the mean of its latest buyers."""
+
+    items: Floats
+    audiences: Floats
+
+    @staticmethod
+    def of(vectors: Floats, histories: sp.csr_array, latest: sp.csr_array) -> "Space":
+        items = unit(vectors)
+        return Space(items, unit(latest.T @ unit(histories @ items)))
+
+    def cosines(self, histories: sp.csr_array, items: Ints) -> tuple[Floats, Floats]:
+        """`histories` has a row for each user and weighting; a result is users x items x those."""
+        profiles = unit(histories @ self.items).reshape(len(items), -1, self.items.shape[1]).mT
+        return self.items.take(items, 0) @ profiles, self.audiences.take(items, 0) @ profiles
+
+
+@dataclass(frozen=True, eq=False)
+class Neighbours:
+    near: sp.csr_array  # items x items: close together in histories, either way round
+    following: sp.csr_array  # items x items: the column soon after the row
+    lasting_peers: Peers
+    recent_peers: Peers
+    spaces: tuple[Space, ...]
+
+    @staticmethod
+    def of(
+        recent: Recent, n_items: int, scales: Scales, k: int, rank: int, seed: int
+    ) -> "Neighbours":
+        def matrix(weights: Floats) -> sp.csr_array:
+            return sparse(weights.clip(1e-6), recent.user, recent.item, (recent.n_users, n_items))
+
+        flat = matrix(np.ones(len(recent.user)))
+        slow, fast = (matrix(scales.decay(recent.age, half_life)) for half_life in (SLOW, FAST))
+        following = _followers(recent, n_items, scales)
+        near = pruned(normalised(following + following.T), k)
+        following = pruned(normalised(following), k)
+        rng = np.random.default_rng(seed)
+        return Neighbours(
+            _around_one(near),
+            _around_one(following),
+            Peers(pruned(normalised(flat).T, MOST_BUYERS), slow, 2 * k),
+            Peers(pruned(normalised(slow).T, MOST_BUYERS), fast, 2 * k),
+            (
+                Space.of(singular_vectors(normalised(flat), rank, rng), flat, fast),
+                Space.of(singular_vectors(near.T, rank, rng), matrix(recent.nearness), fast),
+            ),
+        )
+
+    def votes(self, recent: Recent, weights: Floats, ways: Floats) -> list[Votes]:
+        """Of near items, then of each kind of peer. `ways` has a column for each weighting."""
+        shape = recent.n_users, self.near.shape[0]
+        lasting = sparse(weights, recent.user, recent.item, shape)
+        latest = sparse(weights * (recent.nearness + 0.03), recent.user, recent.item, shape)
+        near = Votes(recent.user, ways, self.near[recent.item])
+        return [near, self.lasting_peers.votes(lasting), self.recent_peers.votes(latest)]
+
+    def signals(
+        self, recent: Recent, weights: Floats, ways: Floats, items: Ints
+    ) -> dict[str, list[Floats]]:
+        votes = [Votes(recent.user, ways, self.following[recent.item])]
+        votes += self.votes(recent, weights, ways)
+        following, near, *peers = (np.log1p(VOTE_GAIN * each.at(items)) for each in votes)
+        n_ways = ways.shape[1]
+        lines = (recent.user[:, None] * n_ways + np.arange(n_ways)).ravel()
+        shape = recent.n_users * n_ways, self.near.shape[0]
+        histories = sparse(ways.ravel(), lines, recent.item.repeat(n_ways), shape)
+        alike, audiences = zip(*(s.cosines(histories, items) for s in self.spaces), strict=True)
+        return {"bought_together": [following, near, *alike], "similar_users": [*peers, *audiences]}
+
+
+def _followers(recent: Recent, n_items: int, scales: Scales) -> sp.csr_array:
+    """At (i, j): how often, and how soon, item j came after item i in a history."""
+    pairs_by_reach = np.cumsum([(recent.steps > steps).sum() for steps in range(MOST_STEPS)])
+    reach = max(1, int((pairs_by_reach <= MOST_PAIRS).sum()))
+    counts = np.minimum(recent.steps, reach).astype(np.int32)
+    earlier = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
+    steps = np.arange(1, len(earlier) + 1, dtype=np.int32)
+    steps -= np.repeat(np.cumsum(counts) - counts, counts)
+    later = earlier + steps
+    weights = scales.nearness(steps, recent.age[earlier] - recent.age[later])
+    item = recent.item.astype(np.int32)
+    return sparse(weights, item[earlier], item[later], (n_items, n_items))
+
+
+def _around_one(table: sp.csr_array) -> sp.csr_array:
+    return table / float(table.data.mean()) if table.nnz else table

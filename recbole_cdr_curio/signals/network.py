@@ -12,6 +12,7 @@ LISTS_PER_STEP = 128
 LEARNING_RATE = 0.01
 PRIOR = 15.0  # the penalty on squared weights, against the loss summed over all lists
 AVERAGING = 0.02
+HALF_TRUSTED = 100  # a network that learnt from this many lists counts half
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,13 +31,14 @@ class Network:
         return z @ self.linear + (z @ self.inner + self.bias).relu() @ self.outer
 
     def shares(self, signals: Tensor) -> Tensor:
-        """f(x) - f(mean), divided among the signals by integrated gradients, which are exact here."""
+        """f(x) - f(mean), divided among the signals by their exact integrated gradients."""
         z = (signals - self.mean) / self.spread
         rise = z @ self.inner
         slope = ((rise + self.bias).relu() - self.bias.relu()) / rise
         return z * (self.linear + (slope.nan_to_num(0, 0, 0) * self.outer) @ self.inner.T)
 
 
+@torch.inference_mode(False)
 @torch.enable_grad()
 def train(examples: Examples, steps: int, seed: int) -> Network:
     """Minimise the cross-entropy of softmax(first signal + f) over each list's domain."""
@@ -52,7 +54,7 @@ def train(examples: Examples, steps: int, seed: int) -> Network:
     optimiser = torch.optim.Adam(weights, LEARNING_RATE, weight_decay=2 * PRIOR / len(examples))
     targets = examples.worth / examples.worth.sum(1).mean()
     offsets = examples.stands_for.log().clamp(min=-1e4)
-    for step in range(steps):
+    for step in range(min(steps, len(examples))):
         lists = torch.randint(len(examples), (LISTS_PER_STEP,), generator=generator)
         signals = examples.signals[lists].float()
         logits = signals[..., 0] + network(signals) + offsets[lists]
@@ -62,4 +64,6 @@ def train(examples: Examples, steps: int, seed: int) -> Network:
         optimiser.step()
         for average, weight in zip(averages, weights, strict=True):
             average.lerp_(weight.detach(), max(AVERAGING, 1 / (step + 1)))
-    return Network(mean, spread, *averages)
+    linear, inner, bias, outer = averages
+    evidence = len(examples) / (len(examples) + HALF_TRUSTED)
+    return Network(mean, spread, evidence * linear, inner, bias, evidence * outer)

@@ -1,6 +1,7 @@
-"""TrendRank: recent popularity, corrected by a small network that learns from backtests."""
+"""Fits TrendRank: recent popularity, corrected by a small network that learns from backtests."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -10,115 +11,108 @@ from tqdm import tqdm
 
 from recbole_cdr_curio.core.catalogue import Domain
 from recbole_cdr_curio.core.rows import Histories, Rows
-from recbole_cdr_curio.signals.backtests import *
-from recbole_cdr_curio.signals.clock import Scales, last_time
-from recbole_cdr_curio.signals.examples import LISTS_PER_BATCH, Examples, examples
+from recbole_cdr_curio.signals import backtests
+from recbole_cdr_curio.signals.clock import Scales
+from recbole_cdr_curio.signals.examples import Examples, Sampler
+from recbole_cdr_curio.signals.items import ItemSignals
+from recbole_cdr_curio.signals.neighbours import Neighbours, Peers, Space
 from recbole_cdr_curio.signals.network import Network, train
+from recbole_cdr_curio.signals.ranker import Choices, Ranker
 from recbole_cdr_curio.signals.settings import TrendRankSettings
 from recbole_cdr_curio.signals.snapshot import Snapshot
-from recbole_cdr_curio.signals.trends import ages, choose_half_life
+from recbole_cdr_curio.signals.timeline import Timeline
+from recbole_cdr_curio.signals.trends import (
+    HELD_OUT_SHARE,
+    ages,
+    choose_half_life,
+    last_time,
+    list_keys,
+)
+
+__all__ = ["Choices", "Ranker", "Task", "TrendRankSettings", "fit_trendrank"]
 
 Task = Literal["calendar", "next", "random"]
 
+# All that a fitted ranker is built of.
+STORED = Ranker, Choices, Network, Snapshot, Scales, ItemSignals, Neighbours, Peers, Space, Timeline
 
-@dataclass(frozen=True)
-class Choices:
-    half_life: float
-    horizon: float
-    cold_share: float
-    trust: float
-
-
-@dataclass(frozen=True, eq=False)
-class Ranker:
-    snapshot: Snapshot
-    network: Network | None
-    choices: Choices
-
-    def candidates(self, histories: Histories, domain: Domain) -> Tensor:
-        return torch.cat(
-            [
-                torch.from_numpy(self.snapshot.candidates(histories.take(u), domain))
-                for u in _batches(histories)
-            ]
-        )
-
-    def logits(self, histories: Histories, domain: Domain, items: Tensor) -> Tensor:
-        out = []
-        for u in _batches(histories):
-            x = torch.from_numpy(
-                np.stack(
-                    list(
-                        self.snapshot.signals(histories.take(u), domain, items.numpy()[u]).values()
-                    ),
-                    dtype="f",
-                )
-            ).permute(1, 2, 0)
-            out.append(x[..., 0] + (self.choices.trust * self.network(x) if self.network else 0))
-        return torch.cat(out)
-
-    def contributions(
-        self, histories: Histories, domain: Domain, items: Tensor
-    ) -> dict[str, Tensor]:
-        signals = self.snapshot.signals(histories, domain, items.numpy())
-        x = torch.from_numpy(np.stack(list(signals.values()), -1, dtype="f"))
-        shares = (
-            self.choices.trust * self.network.shares(x) if self.network else torch.zeros_like(x)
-        )
-        shares[..., 0] += x[..., 0]
-        return {g: shares[..., [k[0] == g for k in signals]].sum(-1) for g, _ in signals}
-
-
-def _batches(histories):
-    return np.array_split(np.arange(len(histories)), 1 + len(histories) // LISTS_PER_BATCH)
+ROWS_IN_ALL_BACKTESTS = 2_000_000
+UNKNOWN_COLD_SHARE = 0.3
+TRUSTS = 1.0, 0.5, 0.25, 0.0
+STANDARD_ERRORS = 1.5
 
 
 def fit_trendrank(
-    rows,
-    n_users,
-    n_items,
-    domains,
-    settings,
-    seed,
-    task,
-    validation=None,
-    settled=None,
-    repeatable=False,
-):
-    rng = np.random.default_rng(seed)
-    age = ages(rows)
-    if settled is None:
-        later = rows[:0] if validation is None else validation
-        horizon = last_time(later) - last_time(rows) if len(later) else np.quantile(age, 0.1)
-        settled = Choices(choose_half_life(rows, later, n_items, domains), float(horizon), 0.2, 1.0)
+    rows: Rows,
+    n_users: int,
+    n_items: int,
+    domains: Sequence[Domain],
+    settings: TrendRankSettings,
+    seed: int,
+    task: Task,
+    validation: Rows | None = None,
+    settled: Choices | None = None,
+    repeatable: bool = False,
+) -> Ranker:
+    """Learn from `rows` alone. `validation` makes the choices, unless they are `settled`."""
+    later = rows[:0] if validation is None or settled else validation
+    choices = settled or _first_choices(rows, later, n_items, domains, task)
     histories = Histories.of(rows, n_users)
-    scales = Scales.of(histories, settled.half_life)
-    n = min(settings.n_backtests, max(2, 2_000_000 // len(rows)))
-    dated = task == "calendar" and age.any()
-    tests = (
-        by_calendar(rows, settled.horizon, n)
-        if dated
-        else at_random(rows, domains, settled.cold_share, n, rng)
-        if task == "random"
-        else by_next_row(histories, n)
-    )
-    snap = lambda r: Snapshot.of(
-        r, n_items, domains, scales, settings, seed, repeatable, task == "next"
-    )
-    parts = []
-    for earlier, later in tests:
-        if len(earlier) and len(later):
-            parts += examples(
-                snap(earlier),
-                earlier,
-                later,
-                np.unique((earlier if dated else rows).item),
-                settings.training_lists // n * (2 if dated else 1),
-                rng,
-                not dated,
-            )
-    return Ranker(
-        snap(rows),
-        train(Examples.concat(parts), settings.ranker_steps, seed) if parts else None,
-        settled,
-    )
+    scales = Scales.of(histories, choices.half_life)
+    rng = np.random.default_rng(seed)
+    n = min(settings.n_backtests, max(2, ROWS_IN_ALL_BACKTESTS // max(len(rows), 1)))
+    catalogue = np.flatnonzero(np.bincount(rows.item))
+    sampler = Sampler(catalogue, max(1, settings.training_lists // n), rng)
+    if task == "calendar" and ages(rows).any():
+        cuts = backtests.by_calendar(rows, choices.horizon, n)
+        sampler = replace(sampler, catalogue=None)
+    elif task == "random":
+        cuts = backtests.at_random(rows, domains, choices.cold_share, n, rng)
+    else:
+        cuts = backtests.by_next_row(histories, n)
+
+    def snapshot(known: Rows) -> Snapshot:
+        return Snapshot.of(
+            known, n_items, domains, scales, settings, seed, task == "next", repeatable
+        )
+
+    parts: list[Examples] = []
+    for earlier, held_out in tqdm(cuts, "TrendRank", n, leave=False, delay=2, disable=None):
+        if len(earlier) and len(held_out):
+            parts += sampler.examples(snapshot(earlier), earlier, held_out)
+    network = train(Examples.concat(parts), settings.ranker_steps, seed) if parts else None
+    ranker = Ranker(snapshot(rows), network, choices)
+    if network and (checks := list(sampler.examples(ranker.snapshot, rows, later))):
+        return _with_earned_trust(ranker, checks)
+    return ranker
+
+
+def _first_choices(
+    rows: Rows, later: Rows, n_items: int, domains: Sequence[Domain], task: Task
+) -> Choices:
+    half_life = np.inf if task == "random" else choose_half_life(rows, later, n_items, domains)
+    if not len(later):
+        horizon = float(np.quantile(ages(rows), HELD_OUT_SHARE)) if len(rows) else 0.0
+        return Choices(half_life, horizon, UNKNOWN_COLD_SHARE if len(domains) > 1 else 0.0, 1.0)
+    is_cold = ~np.isin(np.unique(list_keys(later, domains)), list_keys(rows, domains))
+    cold_share = float(is_cold.mean()) if len(domains) > 1 else 0.0
+    return Choices(half_life, max(last_time(later) - last_time(rows), 0.0), cold_share, 1.0)
+
+
+def _with_earned_trust(ranker: Ranker, checks: list[Examples]) -> Ranker:
+    """The most trust that no lesser one beats beyond noise; the backtests have vouched for it."""
+    rankers = [replace(ranker, choices=replace(ranker.choices, trust=trust)) for trust in TRUSTS]
+    gains = torch.stack([torch.cat([_ndcg(each, part) for part in checks]) for each in rankers])
+    for n, each in enumerate(rankers[:-1]):
+        leads = gains[n + 1 :] - gains[n]
+        if (leads.sum(dim=1) <= STANDARD_ERRORS * leads.norm(dim=1)).all():
+            return each
+    return rankers[-1]
+
+
+def _ndcg(ranker: Ranker, examples: Examples) -> Tensor:
+    """Of each list, with the ranks that its sampled items imply."""
+    order = ranker.score(examples.signals.float()).argsort(dim=1, descending=True, stable=True)
+    stands_for = examples.stands_for.gather(1, order)
+    places_above = stands_for.cumsum(dim=1) - stands_for
+    return (examples.worth.gather(1, order) / (places_above + 2).log2()).sum(dim=1)

@@ -57,10 +57,17 @@ def decay(age: Floats, half_life: float) -> Floats:
 
 def ages(rows: Rows) -> Floats:
     """Time before the last row. A row with no time is as old as the oldest."""
-    if rows.time is None or np.isnan(rows.time).all():
+    if rows.time is None:
         return np.zeros(len(rows))
-    age = np.nanmax(rows.time) - rows.time
-    return np.nan_to_num(age, nan=np.nanmax(age))
+    age = last_time(rows) - rows.time
+    return np.nan_to_num(age, nan=np.nanmax(age, initial=0))
+
+
+def last_time(rows: Rows) -> float:
+    """0 where no row has a time."""
+    if rows.time is None or np.isnan(rows.time).all():
+        return 0.0
+    return float(np.nanmax(rows.time))
 
 
 def distinct(rows: Rows) -> Rows:
@@ -81,17 +88,15 @@ def best_sellers(counts: Floats, k: int) -> Ints:
     return best[np.argsort(-counts[best], kind="stable")[:k]]
 
 
-def domain_numbers(items: Ints, domains: Sequence[Domain]) -> Ints:
-    """Each item's domain, as a position in `domains`."""
-    starts = np.array([domain.start for domain in domains])
-    order = np.lexsort([[domain.size for domain in domains], starts])
-    return order[np.searchsorted(starts[order], items, side="right") - 1]
+def list_keys(rows: Rows, domains: Sequence[Domain]) -> Ints:
+    """A number for each row's (user, domain) pair, which is what a list is ranked for."""
+    later_starts = sorted(domain.start for domain in domains)[1:]
+    return rows.user * len(domains) + np.searchsorted(later_starts, rows.item, side="right")
 
 
 def list_numbers(rows: Rows, domains: Sequence[Domain]) -> Ints:
-    """Numbers the (user, domain) pairs of `rows` from zero."""
-    pairs = rows.user * len(domains) + domain_numbers(rows.item, domains)
-    return np.unique(pairs, return_inverse=True)[1]
+    """The same, counted from zero with no gaps."""
+    return np.unique(list_keys(rows, domains), return_inverse=True)[1]
 
 
 def row_worth(lists: Ints) -> Floats:

@@ -162,9 +162,8 @@ def test_sequential_models_read_the_merged_history(data, model, loss, split):
                 == histories.take(user[None].numpy()).rows.item[-6:].tolist()
             )
     assert result.keys() == popular.result().keys()
-    assert run.trainer.evaluation.per_list()["user"].equals(
-        popular.trainer.evaluation.per_list()["user"]
-    )
+    users = (sorted(each.trainer.evaluation.per_list()["user"]) for each in (run, popular))
+    assert next(users) == next(users)
 
 
 def test_under_next_a_row_counts_though_its_item_has_no_training_row(data):

@@ -27,7 +27,7 @@ from recbole_cdr_curio.model.parts.softmax import shared_logsumexp
 from recbole_cdr_curio.pipeline.scorer import FoldIn, Scorer, VectorScorer
 
 EMBEDDING_STD = 0.1
-ALL_TIME_SHARE = float(__import__("os").environ.get("ATS", 0.1))
+ALL_TIME_SHARE = 0.1  # beside recent popularity, so that a quiet item can still be listed
 
 HiddenShare = Annotated[float, Field(ge=0, le=0.5)]
 
@@ -100,7 +100,7 @@ class SampledModel(SplitModel):
         return VectorScorer(users, tuple(items), self.fold_in())
 
     def item_bias(self, domain: Domain) -> Tensor:
-        """Training explains rows of all times, by all-time counts. What comes next goes by recent."""
+        """Training explains all rows, by all-time counts. What comes next goes by recent ones."""
         counts = self.split.popularity[domain.items]
         if self.split.settings.held_out == "calendar" and counts.any():
             recent = recent_popularity(self.split)[domain.items]

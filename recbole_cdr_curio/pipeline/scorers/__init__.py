@@ -6,27 +6,21 @@ from typing import Any
 import torch
 
 from recbole_cdr_curio.core.catalogue import Domain
+from recbole_cdr_curio.core.data_settings import DataSettings
 from recbole_cdr_curio.core.settings import Settings, defaults
 from recbole_cdr_curio.core.split import Split
 from recbole_cdr_curio.graph.encoder import EncoderSettings
 from recbole_cdr_curio.pipeline.ranking_batch import ValidationBatches
 from recbole_cdr_curio.pipeline.scorer import Scorer, VectorScorer
 from recbole_cdr_curio.pipeline.scorers import bridge, fold_in, perceptron, trend
+from recbole_cdr_curio.signals import trendrank
 from recbole_cdr_curio.signals.settings import TrendRankSettings
-from recbole_cdr_curio.core.data_settings import DataSettings
 
 # All that a stored scorer may be built of.
 STORED_CLASSES = (
     *(Domain, VectorScorer, bridge.BridgeScorer, perceptron.PerceptronScorer),
     *(fold_in.LeastSquaresFoldIn, fold_in.EncoderFoldIn, fold_in.FrozenEncoder, EncoderSettings),
-    trend.TrendScorer,
-    *{
-        c
-        for n, m in list(__import__("sys").modules.items())
-        if ".signals." in n
-        for c in vars(m).values()
-        if isinstance(c, type) and ".signals." in c.__module__
-    },
+    *(trend.TrendScorer, *trendrank.STORED),
 )
 
 

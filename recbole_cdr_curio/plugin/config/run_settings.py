@@ -13,8 +13,8 @@ from recbole_cdr_curio.core.data_settings import DataSettings, EvalArgs
 from recbole_cdr_curio.core.errors import ConfigError, nearest
 from recbole_cdr_curio.core.settings import defaults
 from recbole_cdr_curio.model.base import SplitModel
-from recbole_cdr_curio.pipeline.stages import StageSettings
 from recbole_cdr_curio.pipeline.scorers import partner_of
+from recbole_cdr_curio.pipeline.stages import StageSettings
 from recbole_cdr_curio.plugin import registry
 from recbole_cdr_curio.plugin.config.layers import BLOCKS, Layer, merge
 from recbole_cdr_curio.rerank import RerankSettings

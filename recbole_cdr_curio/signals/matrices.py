@@ -1,0 +1,93 @@
+"""Sparse products, pruning and singular vectors, at a cost that follows the stored entries."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+from sparse_dot_topn import sp_matmul_topn
+
+from recbole_cdr_curio.core.rows import Floats, Ints
+
+SUBSPACE_ITERATIONS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Votes:
+    """For a batch of users, rows of a table that each speak for some items."""
+
+    user: Ints  # whose each row is
+    weights: Floats  # rows x ways to weigh them
+    table: sp.csr_array  # rows x items
+
+    def at(self, items: Ints) -> Floats:
+        """Each user's weighted sums at their own line of `items`: users x items x ways."""
+        asked, columns = np.unique(items, return_inverse=True)
+        column_of = np.zeros(self.table.shape[1], dtype=np.int32)
+        column_of[asked] = np.arange(1, len(asked) + 1)
+        # The cells of `items` are numbered from 1; every vote for another item falls into cell 0.
+        cell_of = np.zeros((len(items), len(asked) + 1), dtype=np.int32)
+        cells = np.arange(len(items))[:, None], columns + 1
+        cell_of[cells] = np.arange(1, items.size + 1).reshape(items.shape)
+        line_starts = np.repeat(self.user * cell_of.shape[1], np.diff(self.table.indptr))
+        voted = cell_of.ravel().take(line_starts + column_of.take(self.table.indices))
+        shape = items.size + 1, len(self.user)
+        by_cell = sp.csc_array((self.table.data, voted, self.table.indptr), shape)
+        return (by_cell @ self.weights.astype(np.float32))[cell_of[cells]]
+
+    def best(self, n_users: int, start: int, stop: int, k: int) -> Ints:
+        """Each user's `k` items from `start` to `stop` with the most votes, padded with 0."""
+        rows = np.arange(len(self.user))
+        weights = sparse(self.weights.sum(axis=1), self.user, rows, (n_users, len(rows)))
+        best = best_of_product(weights, self.table[:, start:stop], k)
+        return padded(best.indices + start, np.diff(best.indptr), k)
+
+
+def padded(values: Ints, lengths: Ints, width: int) -> Ints:
+    """Consecutive runs of `values` as the lines of a matrix, filled up with 0."""
+    lines = np.zeros((len(lengths), width), dtype=np.int64)
+    lines[np.arange(width) < lengths[:, None]] = values
+    return lines
+
+
+def sparse(values: Floats, rows: Ints, columns: Ints, shape: tuple[int, int]) -> sp.csr_array:
+    """Repeated places add up."""
+    places = rows.astype(np.int32), columns.astype(np.int32)
+    return sp.csr_array((values.astype(np.float32), places), shape=shape)
+
+
+def normalised(matrix: sp.csr_array) -> sp.csr_array:
+    """Each entry over the square roots of its row's sum and its column's sum."""
+    values = matrix.data / np.repeat(np.sqrt(matrix.sum(axis=1)), np.diff(matrix.indptr))
+    values /= np.sqrt(matrix.sum(axis=0))[matrix.indices]
+    return sp.csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def best_of_product(left: sp.sparray, right: sp.sparray, k: int) -> sp.csr_array:
+    """The `k` largest entries in each row of `left @ right`, stored largest first."""
+    if not (left.nnz and right.nnz):
+        return sp.csr_array((left.shape[0], right.shape[1]), dtype=np.float32)
+    factors = sp.csr_matrix(left), sp.csr_matrix(right)
+    return sp.csr_array(sp_matmul_topn(*factors, k, threshold=0, sort=True, density=1))
+
+
+def pruned(matrix: sp.sparray, k: int) -> sp.csr_array:
+    """The `k` largest entries in each row."""
+    identity = sp.eye_array(matrix.shape[0], dtype=np.float32, format="csr")
+    return best_of_product(identity, matrix, k).sorted_indices()
+
+
+def singular_vectors(matrix: sp.csr_array, rank: int, rng: np.random.Generator) -> Floats:
+    """A vector for each column, by randomised subspace iteration; the strongest weigh most."""
+    vectors = rng.standard_normal((matrix.shape[1], rank), dtype=np.float32)
+    for _ in range(SUBSPACE_ITERATIONS):
+        vectors = matrix.T @ (matrix @ vectors)
+        strengths, axes = np.linalg.eigh((vectors.T @ vectors).astype(np.float64))
+        axes *= strengths > 1e-5 * strengths[-1]  # the rest is rounding, in a matrix of low rank
+        strengths = strengths.clip(1e-30)
+        vectors = vectors @ (axes / np.sqrt(strengths)).astype(np.float32)
+    return vectors * (strengths**0.25).astype(np.float32)
+
+
+def unit(vectors: Floats) -> Floats:
+    lengths = np.sqrt(np.einsum("...i,...i", vectors, vectors))
+    return vectors / lengths.clip(1e-15)[..., None]
