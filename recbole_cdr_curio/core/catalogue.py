@@ -2,14 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from recbole_cdr_curio.core.errors import ConfigError
 
 ROLES = ("source", "target")
+MAX_DOMAINS = 200
+MAX_NAMED = 12  # in a message
 
 
 @dataclass(frozen=True)
@@ -49,10 +53,16 @@ class Domain:
 class Catalogue:
     domains: tuple[Domain, ...]
     raw_ids: np.ndarray  # by number; number 0 is padding
+    # Where domains share products: for each item, the number of its product's first listing.
+    product: np.ndarray | None = None
+    is_offered: np.ndarray | None = None  # with them: whether the product table lists the item
 
     @staticmethod
-    def of(names: Sequence[str], sizes: Sequence[int], raw_ids: np.ndarray) -> "Catalogue":
-        roles = ROLES[-len(names) :] if len(names) <= len(ROLES) else [None] * len(names)
+    def of(
+        names: Sequence[str], sizes: Sequence[int], raw_ids: np.ndarray, has_roles: bool = True
+    ) -> "Catalogue":
+        has_roles &= len(names) <= len(ROLES)
+        roles = ROLES[-len(names) :] if has_roles else [None] * len(names)
         bounds = pairwise(accumulate(map(int, sizes), initial=1))
         described = enumerate(zip(names, bounds, roles, strict=True))
         domains = (Domain(name, index, *ends, role) for index, (name, ends, role) in described)
@@ -65,9 +75,30 @@ class Catalogue:
         """By its name or its role; the last one, which is a pair's target, where `name` is None."""
         known = {d.label: d for d in self.domains} | {d.name: d for d in self.domains}
         if name is not None and name not in known:
-            names = " and ".join(f'"{domain.name}"' for domain in self.domains)
+            names = listed([domain.name for domain in self.domains])
             raise ConfigError(f'There is no domain "{name}"; the data set has {names}.')
         return self.domains[-1] if name is None else known[name]
 
     def domain_index(self, items: np.ndarray) -> np.ndarray:
         return np.searchsorted([domain.stop for domain in self.domains], items, side="right")
+
+    def products(self, items: np.ndarray) -> np.ndarray:
+        return items if self.product is None else self.product[items]
+
+    def listings(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Every listing of the products of `items`: the place in `items` that it is for, and it."""
+        found = self._listings[self.products(items)]
+        return np.repeat(np.arange(len(items)), np.diff(found.indptr)), found.indices
+
+    @cached_property
+    def _listings(self) -> sp.csr_array:
+        items = np.arange(len(self))
+        return sp.csr_array((items >= 0, (self.products(items), items)), shape=(len(self),) * 2)
+
+
+def listed(names: Sequence[str]) -> str:
+    """For a message: "a", "b" and "c"."""
+    *first, last = (f'"{name}"' for name in names[:MAX_NAMED])
+    if len(names) > MAX_NAMED:
+        first, last = [*first, last], f"{len(names) - MAX_NAMED:,} more"
+    return f"{', '.join(first)} and {last}" if first else last

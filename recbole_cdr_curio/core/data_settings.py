@@ -18,8 +18,9 @@ from pydantic import (
 
 from recbole_cdr_curio.core.settings import Settings, Share, defaults
 
-# Which of a user's rows are held out: any, their later ones, their last, or those after a date.
-HeldOutKind = Literal["random", "later", "next", "calendar"]
+# Which of a user's rows are held out: any, their later ones, their last, those after a date,
+# or those of some items.
+HeldOutKind = Literal["random", "later", "next", "calendar", "items"]
 UNITS = {"h": "hours", "d": "days", "w": "weeks"}
 
 
@@ -91,7 +92,7 @@ class EvalArgs(Settings):
 
 
 class CrossDomain(Settings):
-    split: Literal["cold_start", "overlap", "next", "given"]
+    split: Literal["cold_start", "overlap", "next", "cold_items", "given"]
     given_as: HeldOutKind
     cold_ratio: Annotated[float, Field(gt=0, lt=1)]
     overlap_ratio: Share
@@ -163,6 +164,7 @@ class DataSettings(Settings):
             "time_split": "later",
             "next": "next",
             "cold_start": "random",
+            "cold_items": "items",
         }
         return kinds.get(self.splitter, self.cross_domain.given_as)
 

@@ -12,6 +12,7 @@ import scipy.sparse as sp
 
 from recbole_cdr_curio.core.catalogue import Catalogue, Domain
 from recbole_cdr_curio.core.data_settings import DataSettings
+from recbole_cdr_curio.core.products import Products
 from recbole_cdr_curio.core.query import Query
 from recbole_cdr_curio.core.rows import Flags, Histories, Ints, Rows
 
@@ -44,6 +45,7 @@ class Split:
     links: Ints | None = None  # (2, n): user, friend
     excluded: Mapping[str, Flags] = field(default_factory=dict)  # from evaluation, by reason
     twin_rows: Flags | None = None  # the held-out rows that a twin item gives away
+    products: Products | None = None  # the product table, where the run reads one
     half_life: float | None = None  # of recent popularity, once an earlier split has chosen it
     memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
@@ -105,6 +107,28 @@ class Split:
         return self.train.matrix(self.n_users, self.n_items)
 
     @cached_property
+    def product_rows(self) -> Rows:
+        """The training rows, with one item for all the listings of a product."""
+        return replace(self.train, item=self.catalogue.products(self.train.item))
+
+    @cached_property
+    def is_cold_item(self) -> Flags:
+        """For each item, whether `cold_items` has held it out."""
+        is_held_out = (self.part >= VALID) & (self.settings.held_out == "items")
+        return np.bincount(self.rows.item[is_held_out], minlength=self.n_items) > 0
+
+    @cached_property
+    def is_ranked(self) -> Flags:
+        """For each item, whether it may be in a list."""
+        if self.is_cold_item.any():
+            return self.is_cold_item
+        is_trained, catalogue = self.popularity > 0, self.catalogue
+        if catalogue.product is None or catalogue.is_offered is None:
+            return is_trained
+        sold_elsewhere = np.isin(catalogue.product, catalogue.product[is_trained])
+        return is_trained | (catalogue.is_offered & sold_elsewhere)
+
+    @cached_property
     def popularity(self) -> Ints:
         """How many users have each item among their training rows."""
         return np.bincount(self.train_matrix.indices, minlength=self.n_items)
@@ -126,7 +150,7 @@ class Split:
         if key not in self.memo:
             usable = self.use <= (Use.DISLIKED if dislikes else Use.POSITIVE)
             later = self.rows[usable & (self.part == VALID) & (phase == "test")]
-            if self.settings.held_out == "random":
+            if self.settings.held_out in ("random", "items"):
                 # The published cold-start splits validate and test on the same users.
                 later = later[~self.is_cold(later)]
             rows = Rows.concat([self.rated if dislikes else self.train, later])
@@ -138,11 +162,18 @@ class Split:
         key = ("seen", phase == "test")
         if key not in self.memo:
             known, histories = self.known(phase), self.histories(phase)
-            is_same = known.sum() == len(histories.rows)
+            is_same = known.sum() == len(histories.rows) and self.catalogue.product is None
             self.memo[key] = (
-                histories if is_same else Histories.of(self.rows[known], len(histories))
+                histories if is_same else self.as_seen(self.rows[known], len(histories))
             )
         return self.memo[key]
+
+    def as_seen(self, rows: Rows, n_users: int) -> Histories:
+        """Whoever has a product has it in every domain that lists it."""
+        if self.catalogue.product is not None:
+            numbers, items = self.catalogue.listings(rows.item)
+            rows = Rows(rows.user[numbers], items.astype(np.int64))
+        return Histories.of(rows, n_users)
 
     def query(self, phase: Phase, domain: Domain, users: Ints, **more: Any) -> Query:
         """Asks for the lists of `users` as of `phase`. `more` are further fields of the query."""

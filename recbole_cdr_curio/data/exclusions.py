@@ -32,7 +32,7 @@ def with_exclusions(split: Split) -> Split:
         known, held_out = split.matrix(rows[split.known(phase)]), split.part == part  # type: ignore[arg-type]
         strangers[held_out] = np.diff(known.indptr)[rows.user[held_out]] == 0
         repeats[held_out] = contains(known, rows.user[held_out], rows.item[held_out])
-    if split.settings.held_out == "calendar":
+    if split.settings.held_out in ("calendar", "items"):
         # A user whose earlier rows are withheld is no stranger, so that all models face one test.
         excluded[STRANGERS] = strangers & ~np.isin(rows.user, rows.user[split.use == Use.WITHHELD])
     if not split.settings.repeatable:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from recbole_cdr_curio.core.catalogue import Domain
+from recbole_cdr_curio.core.catalogue import Catalogue, Domain
 from recbole_cdr_curio.core.rows import Flags, Ints, Rows, contains
 from recbole_cdr_curio.core.split import TEST, TRAIN, VALID, Split, Use
 
@@ -19,21 +19,24 @@ SAME_ID_LIFT = 3  # times more often than chance must users have an id in both d
 
 def twin_items(split: Split) -> sp.csr_array:
     """Items x items: pairs across domains with nearly the same shared users in training."""
-    matrix, domains = _training_matrix(split), combinations(split.domains, 2)
-    return _symmetric([pairs for two in domains for pairs in _twins(matrix, *two)], split.n_items)
+    matrix = _training_matrix(split)
+    pairs = [each for one in split.domains[:-1] for each in _twins(matrix, one, split.catalogue)]
+    return _symmetric(pairs, split.n_items)
 
 
 def same_id_items(split: Split) -> sp.csr_array:
     """Items x items: equal ids across domains, if the user or the rows say that they are one."""
+    if split.catalogue.product is not None:
+        pairs = np.stack(split.catalogue.listings(np.arange(split.n_items)))
+        return _symmetric([pairs[:, pairs[0] < pairs[1]]], split.n_items)
     said, found = split.settings.cross_domain.same_items, []
     if split.settings.split_rules == 1:
         said = split.settings.splitter != "given"
-    matrix, raw_ids = _training_matrix(split), split.catalogue.raw_ids
+    matrix, codes = _training_matrix(split), pd.factorize(split.catalogue.raw_ids)[0]
     for one, other in combinations(split.domains, 2) if said else ():
-        places = pd.Index(raw_ids[other.items]).get_indexer(raw_ids[one.items])
-        here = np.flatnonzero(places >= 0)
-        pairs = np.stack([one.start + here, other.start + places[here]])
-        if said is True or _go_together(matrix, pairs, other):
+        _, here, there = np.intersect1d(codes[one.items], codes[other.items], True, True)
+        pairs = np.stack([one.start + here, other.start + there])
+        if said is True or (len(here) >= SAME_ID_LIFT and _go_together(matrix, pairs, other)):
             found.append(pairs)
     return _symmetric(found, split.n_items)
 
@@ -56,17 +59,21 @@ def _training_matrix(split: Split) -> sp.csc_array:
     return split.matrix(split.rows[trains]).tocsc()
 
 
-def _twins(matrix: sp.csc_array, one: Domain, other: Domain) -> Iterator[Ints]:
-    left, right = matrix[:, one.items].tocsr(), matrix[:, other.items].tocsr()
+def _twins(matrix: sp.csc_array, one: Domain, catalogue: Catalogue) -> Iterator[Ints]:
+    """With the later domains. An item's degree counts just the users who have both domains."""
+    left, right = matrix[:, one.items].tocsr(), matrix[:, one.stop :].tocsr()
     in_both = np.flatnonzero((np.diff(left.indptr) > 0) & (np.diff(right.indptr) > 0))
     users_of, right = left[in_both].T.tocsr(), right[in_both]
-    left_degree, right_degree = np.diff(users_of.indptr), right.sum(axis=0)
+    domain = catalogue.domain_index(np.arange(one.stop, len(catalogue)))
+    user, item = right.nonzero()
+    has_domain = Rows(user, domain[item]).matrix(len(in_both), len(catalogue.domains))
+    left_degree, right_degree = (users_of @ has_domain).toarray(), right.sum(axis=0)
     for start in range(0, one.size, ITEMS_PER_BLOCK):
         common = (users_of[start : min(start + ITEMS_PER_BLOCK, one.size)] @ right).tocoo()
         here, there = common.row + start, common.col
-        jaccard = common.data / (left_degree[here] + right_degree[there] - common.data)
-        alike = (jaccard >= MIN_JACCARD) & (common.data >= MIN_COMMON_USERS)
-        yield np.stack([here[alike] + one.start, there[alike] + other.start])
+        either = left_degree[here, domain[there]] + right_degree[there] - common.data
+        alike = (common.data / either >= MIN_JACCARD) & (common.data >= MIN_COMMON_USERS)
+        yield np.stack([here[alike] + one.start, there[alike] + one.stop])
 
 
 def _go_together(matrix: sp.csc_array, pairs: Ints, other: Domain) -> bool:

@@ -24,10 +24,9 @@ def write_split(split: Split, folder: Path | str) -> None:
             stems, blocks = [draft / folder.name], dict[str, Any](pre_split)
         else:
             stems = [draft / domain.key / domain.key for domain in split.domains]
-            blocks = {
-                f"{d.key}_domain": {"dataset": d.key, "name": d.name} | pre_split
-                for d in split.domains
-            }
+            own = {d: {"dataset": d.key, "name": d.name} | pre_split for d in split.domains}
+            blocks = {f"{d.role}_domain": block for d, block in own.items() if d.role}
+            blocks = blocks or {"domains": list(own.values())}
         for domain, stem in zip(split.domains, stems, strict=True):
             for part, phase in enumerate(PHASES):
                 wanted = domain.holds(split.rows.item) & (split.part == part)

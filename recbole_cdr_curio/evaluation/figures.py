@@ -43,14 +43,16 @@ class Evaluation:
             key: self._rounded(fmean((each[key] for each in own.values()), weights))
             for key in next(iter(own.values()))
         }
-        if len(self.split.domains) > 1 and self.split.settings.cross_domain.evaluate == "both":
-            for domain, each in own.items():
-                figures |= {f"{domain.label}_{key}": value for key, value in each.items()}
-        if self.split.settings.held_out == "calendar" and (is_cold := self.is_cold()).any():
-            means = self.per_list()[is_cold].mean(numeric_only=True).dropna()
-            figures |= {f"cold_{key}": self._rounded(mean) for key, mean in means.items()}
+        by_domain, is_lone = {}, self.split.domains[0].role == "target"
+        if not is_lone and self.split.settings.cross_domain.evaluate == "both":
+            by_domain = {f"{d.label}_{key}": value for d in own for key, value in own[d].items()}
+        others = {}
+        if self.split.settings.held_out in ("calendar", "items") and (cold := self.is_cold()).any():
+            means = self.per_list()[cold].mean(numeric_only=True).dropna()
+            others |= {f"cold_{key}": self._rounded(mean) for key, mean in means.items()}
         base = self.base.figures() if self.base else {}
-        return figures | {f"base_{key}": value for key, value in base.items()}
+        others |= {f"base_{key}": value for key, value in base.items()}
+        return figures | by_domain | others | by_domain  # a domain may be called "cold"
 
     def per_list(self) -> pd.DataFrame:
         """A line for each ranked list: a user's, or in sampled evaluation a held-out row's."""

@@ -52,7 +52,7 @@ class HeldOut:
 
     @property
     def has_new_item(self) -> Flags:
-        return self.split.popularity[self.rows.item] == 0
+        return ~self.split.is_ranked[self.rows.item]
 
     def _exclusions(self, max_users: int) -> Iterator[tuple[str, Flags]]:
         split, settings = self.split, self.split.settings
@@ -163,13 +163,14 @@ def require_rows(split: Split, device: torch.device) -> None:
     """Refuse a split that leaves a part empty, unless its share was set to 0."""
     settings = split.settings
     for domain in split.domains if settings.cross_domain.train_on == "both" else split.domains[-1:]:
-        if not split.popularity[domain.items].any():
+        if domain.role and not split.popularity[domain.items].any():
             raise DataError(f'The split leaves "{domain.name}" no training rows. Hold fewer out.')
     for phase in settings.phases_asked_for():
         parts = by_domain(before_test(split) if phase == "test" else split, phase, device)  # type: ignore[arg-type]
         empty = [part for part in parts if not part.is_evaluated.any()]
-        # One domain's rows may lie wholly outside a span of time that all domains share.
-        if empty and (len(empty) == len(parts) or settings.held_out == "random"):
+        # A domain of many may be tiny, and one's rows may lie outside a span of time.
+        needs_each = settings.held_out == "random" and split.domains[0].role
+        if empty and (len(empty) == len(parts) or needs_each):
             causes = "".join(f", apart from {n} {why}" for why, n in empty[0].left_out.items())
             raise DataError(
                 f'The split leaves the {phase} part of "{empty[0].domain.name}" empty{causes}. '

@@ -29,8 +29,8 @@ class Summary:
 
     @property
     def baseline_name(self) -> str:
-        is_calendar = self.split.settings.held_out == "calendar"
-        return "recent best sellers" if is_calendar else "best sellers"
+        names = {"calendar": "recent best sellers", "items": "random lists"}
+        return names.get(self.split.settings.held_out, "best sellers")
 
     @property
     def tests(self) -> dict[str, Evaluation]:
@@ -92,7 +92,8 @@ class Summary:
     def _notes(self) -> Iterator[str]:
         parts = by_domain(self.model.split, "test", self.model.config["device"])
         is_new = np.concatenate([part.has_new_item[part.is_evaluated] for part in parts])
-        yield f"{is_new.mean():.1%} of the {len(is_new):,} test rows are new items: misses."
+        if self.split.settings.held_out != "items":
+            yield f"{is_new.mean():.1%} of the {len(is_new):,} test rows are new items: misses."
         if strangers := sum(part.left_out.get(STRANGERS, 0) for part in parts):
             yield f"{strangers:,} more are of users with no earlier row, who are not ranked."
         if self.metric and (is_cold := self.model.is_cold()).any() and not is_cold.all():
@@ -118,6 +119,8 @@ def describe(split: Split) -> str:
         end = describe_time(settings.calendar_split.end_time or float(np.nanmax(rows.time)))
         chosen = f"settings chosen on the rows from {valid}, " * (valid != test)
         return f"Backtest: {chosen}fitted on all rows before {test}, tested from then to {end}."
+    if settings.held_out == "items":
+        return f"Tested on {split.is_cold_item.sum():,} items with no row, ranked among themselves."
     if settings.cross_domain.split == "given":
         tested = "the rows of the given test files"
     elif settings.cross_domain.split == "cold_start":

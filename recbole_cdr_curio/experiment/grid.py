@@ -16,7 +16,7 @@ from recbole_cdr_curio.plugin.config.layers import Layer, within
 PROTOCOL = (
     *("eval_args", "time_split", "calendar_split", "sampled_candidates", "benchmark_filename"),
     *("min_rating", "max_user_rows", "split_rules", "cross_domain.same_items"),
-    *("source_domain", "target_domain", "user_link_file_path"),
+    *("domains", "source_domain", "target_domain", "user_link_file_path", "item_link_file_path"),
     *(f"cross_domain.{key}" for key in ("split", "seed", "cold_ratio", "overlap_ratio")),
     *("cross_domain.evaluate", "cross_domain.drop_twins", "cross_domain.given_as"),
     *("rm_dup_inter", "val_interval", "user_inter_num_interval", "item_inter_num_interval"),

@@ -1,12 +1,15 @@
-"""GraphBridge's filter: a history, spread over the joined graph of both domains.
+"""GraphBridge's filter: a history, spread over the joined graph of all domains.
 
 With the binary user-item matrix X, its degrees d_u and d_i, and a history x:
 
     N   = D_u^-a X D_i^(a-1)
-    s_0 = x * d_i^-p                  rows of the other domain weigh w
+    s_0 = x * d_i^-p                  rows of other domains weigh w
     s_1 = Nᵀ (N s_0)^q                rescaled to the sum that it has at q = 1
     s_h = Nᵀ N s_(h-1)
     score = d_i^b Σ_(h=1..H) g^(h-1) s_h
+
+Where domains share products, X has one column for each, and users with no row in the domain weigh
+w too. The last line's d_i counts the domain's own users.
 """
 
 from collections.abc import Iterator, Sequence
@@ -19,7 +22,7 @@ import torch
 from torch import Tensor
 
 from recbole_cdr_curio.core.catalogue import Domain
-from recbole_cdr_curio.core.rows import Histories
+from recbole_cdr_curio.core.rows import Histories, Ints, Rows
 from recbole_cdr_curio.graph.sparse import Sparse, scaled
 
 HISTORIES_PER_PASS = 64  # wider blocks fall out of the processor's cache
@@ -39,9 +42,15 @@ class Mix(NamedTuple):
 
 
 class Bridge:
-    def __init__(self, matrix: sp.csr_array, device: torch.device) -> None:
-        self.matrix, self.device = matrix, device
-        self.degree = torch.from_numpy(np.maximum(matrix.sum(axis=0), 1)).to(device)
+    def __init__(self, matrix: sp.csr_array, device: torch.device, product: Ints | None) -> None:
+        self.by_item, self.matrix, self.product, self.device = matrix, matrix, product, device
+        if product is not None:
+            user, item = matrix.nonzero()
+            self.matrix = Rows(user, product[item]).matrix(*matrix.shape)
+        self.degree, self.product_degree = (
+            torch.from_numpy(np.maximum(each.sum(axis=0), 1)).to(device)
+            for each in (matrix, self.matrix)
+        )
         self._normalised: dict[float, Sparse] = {}
 
     def spread(self, histories: Histories, domain: Domain, walk: Walk, hops: int) -> Tensor:
@@ -50,14 +59,21 @@ class Bridge:
         if power not in self._normalised:
             self._normalised[power] = Sparse.of(scaled(self.matrix, -power, power - 1), self.device)
         n = self._normalised[power]
+        columns = domain.items if self.product is None else self.product[domain.items]
+        if self.product is not None:
+            is_inside = torch.from_numpy(self.by_item[:, domain.items].sum(axis=1) > 0)
+            user_weight = torch.where(is_inside, 1.0, walk.other_domain_weight).to(self.device)
         spread = self.degree.new_empty(hops, len(histories), domain.size)
         for start in range(0, len(histories), HISTORIES_PER_PASS):
             lines = np.arange(start, min(start + HISTORIES_PER_PASS, len(histories)))
             signal = self._start(histories.take(lines), domain, walk)
             for hop in range(hops):
                 affinity = n @ signal
-                signal = n.T @ (_flattened(affinity, walk.affinity_power) if hop == 0 else affinity)
-                spread[hop, start : start + len(lines)] = signal[domain.items].T
+                affinity = _flattened(affinity, walk.affinity_power) if hop == 0 else affinity
+                if self.product is not None:
+                    affinity *= user_weight[:, None]
+                signal = n.T @ affinity
+                spread[hop, start : start + len(lines)] = signal[columns].T
         return spread
 
     def _start(self, histories: Histories, domain: Domain, walk: Walk) -> Tensor:
@@ -65,7 +81,9 @@ class Bridge:
         line, item = (torch.from_numpy(ids).to(self.device) for ids in (rows.user, rows.item))
         weight = torch.where(domain.holds(item), 1.0, walk.other_domain_weight)
         signal = self.degree.new_zeros(len(self.degree), len(histories))
-        signal[item, line] = weight * self.degree[item] ** -walk.history_power
+        if self.product is not None:
+            item = torch.from_numpy(self.product[rows.item]).to(self.device)
+        signal[item, line] = weight * self.product_degree[item] ** -walk.history_power
         return signal
 
 

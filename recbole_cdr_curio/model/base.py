@@ -32,7 +32,9 @@ class SplitModel(GeneralRecommender):
 
     input_type = InputType.PAIRWISE
     settings_class: ClassVar[type[Settings]] = Settings
-    needs_two_domains: ClassVar[bool] = False
+    needs_two_domains: ClassVar[bool] = False  # or more
+    takes_many_domains: ClassVar[bool] = True
+    reads_products: ClassVar[bool] = False  # whether `split.products` is loaded unasked
     serves_newcomers: ClassVar[bool] = False  # whether a `score` of its own takes user -1
 
     def __init__(self, config: Config, dataset: Any) -> None:
@@ -121,7 +123,7 @@ class SplitModel(GeneralRecommender):
         super()._load_from_state_dict(*args, **kwargs)
 
     def _last_if_untrained(self, scores: Tensor, items: np.ndarray) -> Tensor:
-        is_untrained = torch.from_numpy(self.split.popularity[items] == 0)
+        is_untrained = torch.from_numpy(~self.split.is_ranked[items])
         return scores.masked_fill_(is_untrained.to(scores.device), UNTRAINED)
 
 

@@ -5,7 +5,12 @@ Information Bottleneck", ICDE 2022.
         - Σ_d log p(A^d | Z_u^other, Z_v^d)              cross-domain, for users of both domains
         - Σ_d log p(A^d | Z_u^d, Z_v^d)                  in-domain, for the other users
         - log D(z_u^X, z_u^Y) - log(1 - D(z_u^X, z_ũ^Y))   contrastive
+
+Z_u^other = Σ_(e≠d) λ_e Z_u^e, where λ_e is domain e's share of the user's rows outside d. For a
+pair, that is the other domain's encoding.
 """
+
+from collections.abc import Iterator
 
 import torch
 import torch.nn.functional as F
@@ -50,9 +55,8 @@ class Tower(nn.Module):
         return Latents(wanted, latents), self.kl_scale * encoding.posterior.kl_to_prior()
 
     def expected(self, side: NormalisedAdjacency) -> Tensor:
-        """The mean of Z for every id; zero for those that the domain lacks."""
-        encoding = self.encoder(self.embeddings, side, self.nodes.place[self.nodes.ids])
-        return self.nodes.spread(encoding.expected())
+        """The mean of Z for each node."""
+        return self.encoder(self.embeddings, side, self.nodes.place[self.nodes.ids]).expected()
 
 
 class CDRIB(VariationalModel):
@@ -67,6 +71,7 @@ class CDRIB(VariationalModel):
             self.item_towers[domain] = Tower(graph.items, graph.n_edges, self)
             self.add_module(f"{domain.key}_users", self.user_towers[domain])
             self.add_module(f"{domain.key}_items", self.item_towers[domain])
+        self.counts = torch.from_numpy(self.split.domain_counts).to(self.device)
         size = self.settings.embedding_size
         self.discriminator = nn.Sequential(
             nn.Linear(2 * size * self.settings.n_layers, size), nn.ReLU(), nn.Linear(size, 1)
@@ -75,7 +80,7 @@ class CDRIB(VariationalModel):
     def loss_terms(self, batch: Interaction) -> dict[str, Tensor]:
         steps = self.steps(batch)
         users, items, terms = {}, {}, {}
-        betas = (self.settings.beta1, self.settings.beta2)
+        betas = self.last_apart(self.settings.beta1, self.settings.beta2)
         for (domain, step), beta in zip(steps.items(), betas, strict=True):
             users[domain], user_kl = self.user_towers[domain].sample(
                 step.user_side, batch[self.USER_ID]
@@ -85,29 +90,48 @@ class CDRIB(VariationalModel):
             )
             terms[f"{domain.label}_minimality"] = beta * (user_kl + item_kl)
 
-        x, y = self.split.domains
-        ways = [(x, y), (y, x)]
-        cross = [self._cross_domain(d, users[other], items[d], steps[d]) for d, other in ways]
-        within = [
-            self._in_domain(d, users[d], items[d], steps[d], users[other]) for d, other in ways
-        ]
+        others = dict(self._others(users))
+        cross = [self._cross_domain(d, others[d], items[d], steps[d]) for d in steps]
+        within = [self._in_domain(d, users[d], items[d], steps[d], others[d]) for d in steps]
+        contrasts = [self._contrastive(others[d], users[d]) for d in self.split.domains[1:]]
         return terms | {
             "cross_domain": self.settings.cross_domain_weight * torch.stack(cross).sum(),
             "in_domain": self.settings.in_domain_weight * torch.stack(within).sum(),
-            "contrastive": self.settings.contrastive_weight * self._contrastive(users[x], users[y]),
+            "contrastive": self.settings.contrastive_weight * torch.stack(contrasts).mean(),
         }
 
     def embed(self) -> Vectors:
-        # A cold user has only the other domain's encoding; a user of both has the sum.
-        sides = {domain: graph.user_side for domain, graph in self.graphs.items()}
-        users = torch.stack([self.user_towers[d].expected(sides[d]) for d in sides]).sum(dim=0)
-        return {d: (users, self.item_towers[d].expected(sides[d].opposite)[d.items]) for d in sides}
+        # A cold user has only the others' encoding; anyone else has their own added to it.
+        sides, towers = {d: graph.user_side for d, graph in self.graphs.items()}, self.user_towers
+        own = {d: Latents(towers[d].nodes, towers[d].expected(sides[d])) for d in sides}
+        users = {d: own[d].spread() + others.spread() for d, others in self._others(own)}
+        if len(users) == 2:  # the two sums are equal
+            users = dict.fromkeys(users, users[self.split.domains[0]])
+        items = {
+            d: t.nodes.spread(t.expected(sides[d].opposite)) for d, t in self.item_towers.items()
+        }
+        return {d: (users[d], items[d][d.items]) for d in sides}
 
     def fold_in(self) -> EncoderFoldIn:
         towers = self.user_towers.items()
         return EncoderFoldIn(
             tuple(self.frozen_encoder(t.encoder, t.embeddings, d) for d, t in towers)
         )
+
+    def _others(self, users: dict[Domain, Latents]) -> Iterator[tuple[Domain, Latents]]:
+        """For each domain, Z^other of those users who have rows outside it."""
+        ids = torch.cat([z.nodes.ids for z in users.values()])
+        origin = torch.cat([torch.full_like(z.nodes.ids, d.index) for d, z in users.items()])
+        table = torch.cat([z.table for z in users.values()])
+        count, total = self.counts[ids, origin], self.counts[ids].sum(dim=1)
+        for d in users:
+            lines = (origin != d.index).nonzero()[:, 0]
+            theirs = ids[lines]
+            share = count[lines] / (total[lines] - self.counts[theirs, d.index])  # λ
+            nodes = Nodes.where(torch.bincount(theirs, minlength=self.n_users) > 0)
+            mixed = table.new_zeros(len(nodes), table.shape[1])
+            parts = share[:, None] * table.index_select(0, lines)
+            yield d, Latents(nodes, mixed.index_add_(0, nodes.place[theirs], parts))
 
     def _cross_domain(self, d: Domain, visitors: Latents, items: Latents, step: Step) -> Tensor:
         overlapping = visitors.nodes.has(step.users).nonzero()[:, 0]

@@ -77,7 +77,7 @@ class DisenCDR(VariationalModel):
         z_shared = Latents(everyone, shared.sample())
         priors, views, terms = [self.shared_kl_scale * shared.kl_to_prior()], [], {}
 
-        weights = (self.settings.source_weight, self.settings.target_weight)
+        weights = self.last_apart(self.settings.source_weight, self.settings.target_weight)
         for (domain, step), weight in zip(steps.items(), weights, strict=True):
             branch, graph = self.branches[domain], self.graphs[domain]
             users = graph.users.among(step.users)
@@ -103,7 +103,7 @@ class DisenCDR(VariationalModel):
         latents, vectors = self._user_means(), {}
         for domain, graph in self.graphs.items():
             items = self.branches[domain].items(graph.user_side, graph.items.ids).mean
-            users = latents["shared"] + latents[domain.label]
+            users = latents[None] + latents[domain]
             vectors[domain] = users, graph.items.spread(items)[domain.items]
         return vectors
 
@@ -115,7 +115,7 @@ class DisenCDR(VariationalModel):
         )
 
     def user_latents(self) -> pd.DataFrame:
-        """Each user's mean vectors by raw id, under the columns `shared`, `source` and `target`.
+        """Each user's mean vectors by raw id, under `shared` and each domain's label.
 
         A user's specific vector is zero in a domain where they have no training row.
         """
@@ -123,15 +123,18 @@ class DisenCDR(VariationalModel):
             latents = self._user_means()
         ids = self.users.ids.cpu().numpy()
         index = pd.Index(self.split.raw_users[ids], name="user", dtype=object)
-        frames = {name: pd.DataFrame(z.cpu().numpy()[ids], index) for name, z in latents.items()}
-        return pd.concat(frames, axis=1)
+        frames = [pd.DataFrame(z.cpu().numpy()[ids], index) for z in latents.values()]
+        return pd.concat(frames, axis=1, keys=[d.label if d else "shared" for d in latents])
 
-    def _user_means(self) -> dict[str, Tensor]:
+    def _user_means(self) -> dict[Domain | None, Tensor]:
+        """Those specific to each domain, and under None the shared ones."""
         sides = {domain: graph.user_side for domain, graph in self.graphs.items()}
-        means = {"shared": self.users.spread(self._shared(self.users, sides).mean)}
+        means: dict[Domain | None, Tensor] = {
+            None: self.users.spread(self._shared(self.users, sides).mean)
+        }
         for domain, graph in self.graphs.items():
             specific = self.branches[domain].users(sides[domain], graph.users.ids)
-            means[domain.label] = graph.users.spread(specific.mean)
+            means[domain] = graph.users.spread(specific.mean)
         return means
 
     def _shared(self, users: Nodes, sides: dict[Domain, NormalisedAdjacency]) -> Gaussian:

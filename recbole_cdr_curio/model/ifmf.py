@@ -2,7 +2,7 @@
 
     min Σ_ui c_ui (p_ui - x_u · y_i)² + λ (Σ |x_u|² + Σ |y_i|²)      c = 1 + a log(1 + r / ε)
 
-All domains are factorised as one matrix.
+All domains are factorised as one matrix, with one column for a product that they share.
 """
 
 import sys
@@ -53,7 +53,7 @@ class IFMF(VectorModel, SolvedModel):
         confidence = self.fold_in().confidence(self.split.train, self.n_users)
         users, items = (
             np.flatnonzero(np.diff(confidence.indptr)),
-            np.flatnonzero(self.split.popularity),
+            np.unique(confidence.indices),
         )
         with threadpool_limits(1, "blas"):  # the solver has threads of its own
             solver = AlternatingLeastSquares(
@@ -68,7 +68,8 @@ class IFMF(VectorModel, SolvedModel):
         self.item_factors[items] = torch.from_numpy(solver.item_factors).to(self.device)
 
     def embed(self) -> Vectors:
-        return {d: (self.user_factors, self.item_factors[d.items]) for d in self.split.domains}
+        items = self.item_factors[self.split.catalogue.products(np.arange(self.n_items))]
+        return {d: (self.user_factors, items[d.items]) for d in self.split.domains}
 
     def fold_in(self) -> LeastSquaresFoldIn:
         ratings, settings = rated(self.split.train).rating, self.settings
@@ -78,4 +79,5 @@ class IFMF(VectorModel, SolvedModel):
             settings.confidence_scale,
             settings.confidence_epsilon,
             usual_rating=float(ratings.mean()) if ratings is not None and len(ratings) else 1.0,
+            product=self.split.catalogue.product,
         )

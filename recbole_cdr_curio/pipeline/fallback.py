@@ -15,20 +15,24 @@ from recbole_cdr_curio.pipeline.scorer import VectorScorer
 
 @dataclass(frozen=True, eq=False)
 class Fallback:
-    popularity: Tensor  # of each item; 0 for one with no training row, which no model can score
+    popularity: Tensor  # of each item; 0 for one with no training row
+    is_ranked: Tensor  # for each item, whether it may be in a list
     orders: tuple[Tensor, ...]  # each domain's columns, most popular first
-    unscorable: tuple[Tensor, ...]  # each domain's columns with no training row
+    unscorable: tuple[Tensor, ...]  # each domain's columns that may not
     is_trained: Flags  # for each user
 
     @staticmethod
     def of(split: Split) -> "Fallback":
         if "fallback" not in split.memo:
             popularity = torch.from_numpy(recent_popularity(split))
-            own = [popularity[domain.items] for domain in split.domains]
+            is_ranked = torch.from_numpy(split.is_ranked)
             split.memo["fallback"] = Fallback(
                 popularity,
-                tuple(counts.argsort(descending=True, stable=True) for counts in own),
-                tuple((counts == 0).nonzero()[:, 0] for counts in own),
+                is_ranked,
+                tuple(
+                    _by_popularity(popularity[d.items], is_ranked[d.items]) for d in split.domains
+                ),
+                tuple((~is_ranked[d.items]).nonzero()[:, 0] for d in split.domains),
                 split.histories("train").lengths > 0,
             )
         return split.memo["fallback"]
@@ -41,9 +45,17 @@ class Fallback:
         return counts.argsort(dim=1, descending=True, stable=True)
 
     def without_unscorable(self, query: Query, scores: Tensor) -> Tensor:
-        """`scores` for the whole domain, with -inf, in place, for items with no training row."""
+        """`scores` for the whole domain, with -inf, in place, for items that are not ranked."""
         columns = self.unscorable[query.domain.index]
         return scores.index_fill_(1, columns.to(scores.device), -torch.inf)
+
+
+def _by_popularity(counts: Tensor, is_ranked: Tensor) -> Tensor:
+    """Items that are ranked though they have no row come in a drawn order, not that of ids."""
+    order = counts.argsort(descending=True, stable=True)
+    places = (is_ranked & (counts == 0))[order].nonzero()[:, 0]
+    order[places] = order[places[np.random.default_rng(0).permutation(len(places))]]
+    return order
 
 
 def popularity_scorer(split: Split, counts: np.ndarray) -> VectorScorer:

@@ -70,7 +70,7 @@ class Ranking:
 def masked(query: Query, scores: Tensor, fallback: Fallback) -> Ranking:
     """The ranking without what is seen, barred or unscorable. It takes `scores` over."""
     if query.candidates is not None:
-        is_out = fallback.popularity.to(scores.device).take(query.candidates) == 0
+        is_out = ~fallback.is_ranked.to(scores.device).take(query.candidates)
         return Ranking(query, scores.masked_fill_(is_out, -torch.inf), fallback)
     if query.seen is not None:
         scores[query.cells_of(query.seen)] = -torch.inf

@@ -29,7 +29,7 @@ from recbole_cdr_curio.plugin import migrations, registry, trained
 from recbole_cdr_curio.plugin.config.checks import settle
 from recbole_cdr_curio.plugin.config.keys import check_stock_values, require_known
 from recbole_cdr_curio.plugin.config.layers import Layer, merge, parsed
-from recbole_cdr_curio.plugin.config.run_settings import domain_blocks, edited, is_ours
+from recbole_cdr_curio.plugin.config.run_settings import edited, is_ours
 from recbole_cdr_curio.plugin.patching import overlay, wrap
 
 FORMAT = 2
@@ -159,8 +159,11 @@ def _load_data_and_model(original: Any, model_file: str | Path, **changes: Any) 
 
 def _find_data(config: Config, working_folder: Path) -> None:
     """A relative path that leads nowhere from here is taken from where the run was."""
-    holders = [config.final_config_dict, *domain_blocks(config).values()]
-    for holder, key in product(holders, ("data_path", "user_link_file_path")):
+    pair = filter(None, (config["source_domain"], config["target_domain"]))
+    holders = [config.final_config_dict, *pair, *(config["domains"] or ())]
+    for holder, key in product(
+        holders, ("data_path", "user_link_file_path", "item_link_file_path")
+    ):
         path = holder.get(key)
         if path and not Path(path).exists() and (working_folder / path).exists():
             holder[key] = str((working_folder / path).resolve())

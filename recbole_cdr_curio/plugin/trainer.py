@@ -20,6 +20,7 @@ from recbole_cdr_curio.core.split import PHASES, Split
 from recbole_cdr_curio.data.exclusions import REPEATS, outsized_users
 from recbole_cdr_curio.data.splitters import before_test
 from recbole_cdr_curio.evaluation.held_out import held_out
+from recbole_cdr_curio.evaluation.summary import MAX_DOMAINS_SHOWN
 from recbole_cdr_curio.model.base import SplitModel
 from recbole_cdr_curio.model.parts.phases import Progress
 from recbole_cdr_curio.model.parts.sampled import SampledModel
@@ -235,10 +236,9 @@ def _log_split(config: Config, split: Split) -> None:
             f'{len(users):,} outsized users, such as "{split.raw_users[users[0]]}", train with '
             f"their latest {allowed:,} rows only. Set max_user_rows: ~ to keep all."
         )
-    if len(split.domains) > 1 and (
-        count := pd.Index(split.catalogue.raw_ids[1:]).duplicated().sum()
-    ):
-        log.info(f"{count} item ids occur in both domains; each is kept apart, as two items.")
+    count = pd.Index(split.catalogue.raw_ids[1:]).duplicated().sum()
+    if count and split.catalogue.product is None:
+        log.info(f"{count} item ids occur in several domains; each is kept apart, as two items.")
     for phase in PHASES[1:]:
         met = before_test(split) if phase == "test" else split
         for part in held_out(met, phase, config["device"]):
@@ -246,4 +246,6 @@ def _log_split(config: Config, split: Split) -> None:
             notes += [f"left out {count} {reason}" for reason, count in part.left_out.items()]
             if phase == "test" and met.twin_rows is not None:
                 notes.append(f"twin items give away {met.twin_rows[part.numbers].mean():.1%}")
-            log.info(f"{phase} on {part.domain.name}: {'; '.join(notes)}")
+            # With many domains, these lines go to the log file alone.
+            where = log if len(split.domains) <= MAX_DOMAINS_SHOWN else logging.getLogger()
+            where.info(f"{phase} on {part.domain.name}: {'; '.join(notes)}")

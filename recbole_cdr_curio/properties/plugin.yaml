@@ -1,4 +1,5 @@
 # Defaults of the plugin's own keys. docs/configuration.md explains each.
+domains: ~
 cross_domain:
   split: overlap
   given_as: random
@@ -20,4 +21,7 @@ split_rules: 2
 ils_field: ~
 category_field: ~
 user_link_file_path: ~
+item_link_file_path: ~
+item_text: ~
+item_vectors: ~
 import_columns: ~

@@ -54,7 +54,10 @@ def by_history(history: History, served: Served, ids: Ids) -> Audience:
 
     had = split.seen("test").take(users).rows
     rated = _merged(split.histories("test", dislikes=True).take(users).rows, given, split)
-    known = [_liked(rated, split), rated, Rows.concat([had, given])]
+    histories = [Histories.of(rows, len(names)) for rows in (_liked(rated, split), rated)]
+    if not split.settings.repeatable:
+        pairs = [Rows(rows.user, rows.item) for rows in (had, given)]
+        histories.append(split.as_seen(Rows.concat(pairs), len(names)))
     if served.scorer.serves_newcomers:
         given = _liked(given, split)
         is_new = ~contains(had.matrix(len(names), split.n_items), given.user, given.item)
@@ -64,7 +67,6 @@ def by_history(history: History, served: Served, ids: Ids) -> Audience:
             "%s cannot score new users, who get popular items. GraphBridge and IFMF can.",
             served.config["model"],
         )
-    histories = [Histories.of(rows, len(names)) for rows in known[: 3 - split.settings.repeatable]]
 
     def query(domain: Domain, lines: Ints) -> Query:
         return Query(domain, users[lines], *(each.take(lines) for each in histories))  # type: ignore[arg-type]

@@ -49,9 +49,11 @@ class Served:
             "stages": stages,
             "config": self.config,
         }
+        shared = {"product": split.catalogue.product, "is_offered": split.catalogue.is_offered}
         groups = {
             "rows": split.rows.columns() | {"part": split.part, "use": split.use},
             "social": {} if split.links is None else {"links": split.links},
+            "catalogue": {name: array for name, array in shared.items() if array is not None},
             "model": weights,
             "stages": stage_tensors,
         }
@@ -86,7 +88,8 @@ def read_split(contents: Contents) -> Split:
     columns = {key: values.numpy() for key, values in part_of(contents.tensors, "rows").items()}
     part, use = columns.pop("part"), columns.pop("use")
     users, items = (np.array(contents.ids[kind], dtype=object) for kind in ("users", "items"))
-    catalogue = Catalogue(tuple(Domain(**domain) for domain in settings["domains"]), items)
+    shared = {key: values.numpy() for key, values in part_of(contents.tensors, "catalogue").items()}
+    catalogue = Catalogue(tuple(Domain(**each) for each in settings["domains"]), items, **shared)
     links = contents.tensors.get("social.links")
     return Split(
         *(Rows(**columns), part, use, users, settings["n_users"], catalogue),

@@ -11,6 +11,7 @@ import numpy as np
 
 from recbole_cdr_curio.core.catalogue import Catalogue
 from recbole_cdr_curio.core.data_settings import DataSettings
+from recbole_cdr_curio.core.products import Products
 from recbole_cdr_curio.core.rows import Flags, Ints, Rows
 from recbole_cdr_curio.core.split import TEST, TRAIN, VALID, Split, Use
 from recbole_cdr_curio.data.exclusions import with_exclusions
@@ -25,6 +26,7 @@ SPLITTERS: dict[str, Splitter] = {
     "next": by_user.by_last_rows,
     "calendar_split": calendar.by_dates,
     "cold_start": cold_start.by_cold_users,
+    "cold_items": cold_start.by_cold_items,
 }
 
 
@@ -39,6 +41,7 @@ def split_rows(
     disliked: Flags | None = None,
     given: Ints | None = None,
     links: Ints | None = None,
+    products: Products | None = None,
 ) -> Split:
     """`filtered` flags the rows that a filter removed, and `disliked` those that are labelled 0,
     which only training leaves out. `given` has parts that are already dealt; -1 is none.
@@ -54,7 +57,7 @@ def split_rows(
         positive = use == Use.POSITIVE
         part[positive] = SPLITTERS[settings.splitter](rows[positive], catalogue, settings)
     split = Split(rows, part, use, raw_users, n_users or len(raw_users), catalogue, settings, links)
-    split = replace(split, part=_with_the_rest_placed(split))
+    split = replace(split, part=_with_the_rest_placed(split), products=products)
     if given is None:
         split = _without_sequence_starts(_without_repeats(split))
     if disliked is not None:
@@ -94,6 +97,9 @@ def _with_the_rest_placed(split: Split) -> np.ndarray:
     if split.settings.calendar_split:
         dealt = rows[split.use == Use.POSITIVE]
         part[rest] = calendar.part_at(rows[rest], calendar.cuts(dealt, split.settings))
+        return part
+    if split.settings.held_out == "items":
+        part[rest & np.isin(rows.item, rows.item[part > TRAIN])] = TEST
         return part
     by_time = split.settings.held_out != "random" and rows.time is not None
     n_domains, domain = len(split.domains), split.catalogue.domain_index(rows.item)

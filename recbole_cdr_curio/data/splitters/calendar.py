@@ -15,7 +15,8 @@ YEARS_1973_TO_9999 = (1e8, 2.5e11)  # other times are no dates, and give only an
 def by_dates(rows: Rows, catalogue: Catalogue, settings: DataSettings) -> Ints:
     """A row with no time trains."""
     for domain in catalogue.domains:
-        if rows.time is None or np.isnan(rows.time[domain.holds(rows.item)]).all():
+        own = rows.within(domain)
+        if own.time is None or (len(own) and np.isnan(own.time).all()):
             raise DataError(
                 f'"{domain.name}" has no times, so calendar_split cannot cut it. Import it with '
                 "--time, or set cross_domain.split: overlap."

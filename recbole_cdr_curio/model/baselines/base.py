@@ -45,6 +45,8 @@ class Table(nn.Module):
 
 
 class Baseline(SampledModel):
+    takes_many_domains = False
+
     def encode(self, batch: Batch | None) -> Encoded:
         """The vectors that are scored: for a training batch, or with None for recommending."""
         raise NotImplementedError

@@ -13,7 +13,7 @@ import torch
 from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor
 
-from recbole_cdr_curio.core.catalogue import Domain
+from recbole_cdr_curio.core.catalogue import ROLES, Domain
 from recbole_cdr_curio.core.settings import DropRate, Share
 from recbole_cdr_curio.graph import noise
 from recbole_cdr_curio.graph.bipartite import NormalisedAdjacency
@@ -50,7 +50,11 @@ class BiTGCF(Baseline):
         self.places = {d: graph.users.place[overlapping] for d, graph in self.graphs.items()}
         n = {d: graph.user_degree[self.places[d], None] for d, graph in self.graphs.items()}
         self.kept = {
-            d: (getattr(self.settings, f"lambda_{d.role}") + n[d] / (n[d] + n[self.other(d)])) / 2
+            d: (
+                getattr(self.settings, f"lambda_{ROLES[d.index]}")
+                + n[d] / (n[d] + n[self.other(d)])
+            )
+            / 2
             for d in self.graphs
         }
 

@@ -12,7 +12,7 @@ from pydantic import NonNegativeFloat, PositiveInt, model_validator
 from recbole.data.interaction import Interaction
 from torch import Tensor, nn
 
-from recbole_cdr_curio.core.catalogue import Domain
+from recbole_cdr_curio.core.catalogue import ROLES, Domain
 from recbole_cdr_curio.core.settings import Share
 from recbole_cdr_curio.model.base import Vectors
 from recbole_cdr_curio.model.baselines.base import Baseline, BaselineSettings, l2
@@ -47,7 +47,7 @@ class EMCDR(Baseline):
 
     def build(self) -> None:
         settings, graphs = self.settings, self.graphs
-        size = {d: getattr(settings, f"{d.role}_embedding_size") for d in graphs}
+        size = {d: getattr(settings, f"{ROLES[d.index]}_embedding_size") for d in graphs}
         self.users = self.per_domain(lambda d: self.table(graphs[d].users, size[d]))
         self.items = self.per_domain(lambda d: self.table(graphs[d].items, size[d]))
         self.maps_into = self.per_domain(lambda d: self._mapping(size[self.other(d)], size[d]))
@@ -63,7 +63,7 @@ class EMCDR(Baseline):
     def loss_terms(self, batch: Interaction) -> dict[str, Tensor]:
         if self.progress.name == "OVERLAP":
             ids = self.overlapping.among(batch[self.USER_ID]).ids
-            return {f"into_{d.role}": self._mapping_loss(d, ids) for d in self.graphs}
+            return {f"into_{d.label}": self._mapping_loss(d, ids) for d in self.graphs}
         domain = self.split.domains[int(self.progress.phase)]
         users, items = self.users[domain.key], self.items[domain.key]
         rows = self.triples(batch)[domain]

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 from pydantic import NonNegativeFloat, PositiveFloat
+from recbole.config import Config
 from recbole.data.interaction import Interaction
 from torch import Tensor
 
 from recbole_cdr_curio.core.catalogue import Domain
+from recbole_cdr_curio.core.errors import DataError
 from recbole_cdr_curio.graph.bipartite import NormalisedAdjacency
 from recbole_cdr_curio.graph.encoder import Encoder, EncoderSettings
 from recbole_cdr_curio.model.parts.sampled import (
@@ -38,6 +40,19 @@ class VariationalModel(SampledModel):
     serves_newcomers = True
     encoders_per_user: ClassVar[int] = 1  # in each of their domains; for the memory estimate
     settings: VariationalSettings
+
+    def __init__(self, config: Config, dataset: Any) -> None:
+        split = dataset.split
+        if split.catalogue.product is not None and (split.domain_counts > 0).sum(axis=1).max() < 2:
+            raise DataError(
+                f'{config["model"]} needs users whom the domains share, and "{config["dataset"]}" '
+                "has none. For shared items, use GraphBridge, TrendRank, IFMF or CMF."
+            )
+        super().__init__(config, dataset)
+
+    def last_apart(self, others: float, last: float) -> list[float]:
+        """A value for each domain. A pair's source stands for all but the last."""
+        return [others] * (len(self.graphs) - 1) + [last]
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         """A layer's weights act on every node at every step, so they take smaller steps."""

@@ -14,6 +14,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from recbole_cdr_curio.core.query import Query
+from recbole_cdr_curio.core.rows import Ints
 from recbole_cdr_curio.core.settings import Settings, Share
 from recbole_cdr_curio.core.split import Split
 from recbole_cdr_curio.graph.bridge import Bridge, Mix, Walk, mixed
@@ -24,6 +25,7 @@ from recbole_cdr_curio.pipeline.scorer import Scorer
 
 log = logging.getLogger(__name__)
 
+LEAST_ROWS_TO_CHOOSE = 100  # a smaller domain, of many, keeps the first values
 CHOICES = (
     Field(min_length=1),
     BeforeValidator(lambda v: v if isinstance(v, list | tuple) else [v]),
@@ -50,16 +52,19 @@ class GraphBridgeSettings(Settings):
 class BridgeScorer(Scorer):
     matrix: sp.csr_array
     chosen: Tensor  # for each domain, a walk and a mix; it scores on this tensor's device
+    product: Ints | None = None
 
     serves_newcomers = True
 
     @staticmethod
     def of(split: Split, chosen: Tensor, device: torch.device) -> "BridgeScorer":
-        return BridgeScorer(split.train_matrix, chosen.to(device, copy=True))
+        return BridgeScorer(
+            split.train_matrix, chosen.to(device, copy=True), split.catalogue.product
+        )
 
     @cached_property
     def bridge(self) -> Bridge:
-        return Bridge(self.matrix, self.chosen.device)
+        return Bridge(self.matrix, self.chosen.device, self.product)
 
     def score(self, query: Query) -> Tensor:
         walk, mix = settings_in(self.chosen[query.domain.index])
@@ -76,9 +81,12 @@ def choose(
     split: Split, options: GraphBridgeSettings, validation: ValidationBatches, device: torch.device
 ) -> Tensor:
     """For each domain, try the walk's settings one at a time, and every mix for each walk."""
-    chosen, bridge = options.firsts(len(split.domains)), Bridge(split.train_matrix, device)
+    chosen = options.firsts(len(split.domains))
+    bridge = BridgeScorer.of(split, chosen, device).bridge
     mixes = [Mix(*values) for values in product(*(getattr(options, n) for n in Mix._fields))]
     for domain, batches in validation(TUNING_USERS).items():
+        if not domain.role and len(split.valid.within(domain)) < LEAST_ROWS_TO_CHOOSE:
+            continue
         walk = settings_in(chosen[domain.index])[0]
         gain, mix = _best_mix(bridge, walk, mixes, batches, Fallback.of(split))
         changes = [(name, value) for name in Walk._fields for value in getattr(options, name)[1:]]

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from recbole_cdr_curio.core.catalogue import Domain
 from recbole_cdr_curio.core.query import Query
-from recbole_cdr_curio.core.rows import Ints, Rows
+from recbole_cdr_curio.core.rows import Floats, Ints, Rows
 from recbole_cdr_curio.graph.encoder import Encoder, EncoderSettings
 from recbole_cdr_curio.graph.sparse import Sparse, scaled
 from recbole_cdr_curio.pipeline.scorer import FoldIn
@@ -26,6 +26,7 @@ class LeastSquaresFoldIn(FoldIn):
     confidence_scale: float
     confidence_epsilon: float
     usual_rating: float  # stands in for a missing one
+    product: Ints | None = None  # the line of Y for each item, where domains share products
 
     @cached_property
     def gram(self) -> Tensor:
@@ -36,7 +37,8 @@ class LeastSquaresFoldIn(FoldIn):
         """c = 1 + a log(1 + r / ε). The ratings of a repeated pair add up, as counts would."""
         ratings = np.full(len(rows), np.nan) if rows.rating is None else rows.rating
         ratings = np.nan_to_num(ratings, nan=self.usual_rating).clip(min=0).astype(np.float32)
-        ids = (rows.user.astype(np.int32), rows.item.astype(np.int32))
+        items = rows.item if self.product is None else self.product[rows.item]
+        ids = (rows.user.astype(np.int32), items.astype(np.int32))
         matrix = sp.csr_matrix((ratings, ids), shape=(n_users, len(self.factors)))
         matrix.data = 1 + self.confidence_scale * np.log1p(matrix.data / self.confidence_epsilon)
         return matrix
@@ -82,15 +84,28 @@ class FrozenEncoder:
 class EncoderFoldIn(FoldIn):
     """The sum of a user's encodings, with no embedding of their own."""
 
-    summed: tuple[FrozenEncoder, ...] = ()  # each adds all its layers, as in CDRIB
+    summed: tuple[FrozenEncoder, ...] = ()  # CDRIB's: the domain's own, and the others' by share
     shared: tuple[FrozenEncoder, ...] = ()  # each adds by its domain's share of the rows
     specific: tuple[FrozenEncoder, ...] = ()  # each adds in its own domain alone
 
     def __call__(self, query: Query) -> Tensor:
-        parts = [encode(query, every_layer=True) for encode in self.summed]
-        parts += [e(query, every_layer=False) for e in self.specific if e.domain == query.domain]
-        for encode in self.shared:
-            count = np.bincount(query.histories.rows.within(encode.domain).user, None, len(query))
-            mean = encode(query, every_layer=False)
-            parts.append(mean * mean.new_tensor(count / query.histories.lengths.clip(1))[:, None])
+        rows, lengths = query.histories.rows, query.histories.lengths
+
+        def count(domain: Domain) -> Ints:
+            return np.bincount(rows.within(domain).user, minlength=len(query))
+
+        def weighted(encode: FrozenEncoder, every_layer: bool, share: Floats) -> Tensor:
+            mean = encode(query, every_layer)
+            return mean * mean.new_tensor(share)[:, None]
+
+        def matters(encode: FrozenEncoder) -> bool:
+            return encode.domain == query.domain or encode.domain.holds(rows.item).any()
+
+        outside = (lengths - count(query.domain)).clip(1)
+        parts = [e(query, every_layer=False) for e in self.specific if e.domain == query.domain]
+        for e in filter(matters, self.summed):
+            share = np.ones(len(query)) if e.domain == query.domain else count(e.domain) / outside
+            parts.append(weighted(e, True, share))
+        for e in filter(matters, self.shared):
+            parts.append(weighted(e, False, count(e.domain) / lengths.clip(1)))
         return F.pad(torch.stack(parts).sum(dim=0), (0, 1), value=1.0)  # the 1 takes an item's bias

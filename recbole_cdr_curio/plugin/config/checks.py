@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections import Counter
 from pathlib import Path
 
 from recbole.config import Config
@@ -17,8 +18,10 @@ from recbole_cdr_curio.plugin.config.layers import Layer, dotted
 from recbole_cdr_curio.plugin.config.recbole_cdr import DOMAIN_KEYS, check_phases
 from recbole_cdr_curio.plugin.config.run_settings import (
     domain_blocks,
+    has_roles,
     is_general,
     is_ours,
+    name_in,
     ranks_samples,
     settings_of,
 )
@@ -56,9 +59,16 @@ def _settle_domains(config: Config, keys: Layer) -> None:
             raise ConfigError(f'Unknown setting "{key}.{unknown}". Did you mean "{hint}"?')
         _refuse_what_the_merge_would_lose(config, key, block)
         if block.get("dataset") is None:
-            raise ConfigError(f'Two domains need "{key}: {{dataset: NAME}}" too.')
+            raise ConfigError(f'The domains need "{key}: {{dataset: NAME}}" too.')
 
     blocks, block = domain_blocks(config).values(), config["cross_domain"]
+    if not has_roles(config):
+        for name, count in Counter(map(name_in, blocks)).items():
+            if count > 1:
+                raise ConfigError(f'Two domains are called "{name}". Give each a "name".')
+        for key in ("user_link_file_path", "item_link_file_path"):
+            if config[key]:
+                raise ConfigError(f"{key} links a pair. Set source_domain and target_domain.")
     parts = [each.get("benchmark_filename", config["benchmark_filename"]) for each in blocks]
     if any(names and len(names) != 3 for names in parts):
         raise ConfigError("benchmark_filename must name three files: train, valid and test.")
@@ -84,10 +94,16 @@ def _refuse_what_the_merge_would_lose(config: Config, name: str, block: Layer) -
 
 def _settle_model(config: Config) -> None:
     model = config.model_class
-    if model.needs_two_domains and not domain_blocks(config):
+    if model.needs_two_domains and len(domain_blocks(config)) < 2:
         raise ConfigError(
             f'{config["model"]} is a cross-domain model, but "{config["dataset"]}" has one domain. '
             "Set source_domain and target_domain, or try --dataset ml-100k-pair."
+        )
+    if not model.takes_many_domains and len(blocks := domain_blocks(config)) > 2:
+        one, other, *_ = map(name_in, blocks.values())
+        raise ConfigError(
+            f'{config["model"]} takes two domains, and "{config["dataset"]}" has {len(blocks)}. '
+            f"Pick a pair, as in --source_domain={one} --target_domain={other}."
         )
     if config["enable_amp"]:
         raise ConfigError(f"{config['model']} computes in float32 only. Leave enable_amp off.")
@@ -110,6 +126,8 @@ def _settle_evaluation(config: Config) -> None:
     require_lists(config)
     blends = config["cross_domain"]["blend"] is not None
     by_history = config["calendar_split"] is not None or config["cross_domain"]["split"] == "next"
+    if config["cross_domain"]["split"] == "cold_items" and ranks_samples(config):
+        raise ConfigError("cold_items ranks among the cold items. Set eval_args.mode: full.")
     if (domain_blocks(config) or blends or by_history) and modes != {"full"}:
         # RecBole's own sampling knows no domains and no dates.
         if len(modes) > 1 or not (uniform := re.fullmatch(r"uni(\d+)", min(modes))):
@@ -142,7 +160,7 @@ def _check_split(config: Config, keys: Layer) -> None:
         data.splitter if data.splitter.endswith("_split") else f"cross_domain.split: {block.split}"
     )
     if data.splitter not in ("overlap", "given"):
-        order = "RO" if data.held_out == "random" else "TO"
+        order = "RO" if data.held_out in ("random", "items") else "TO"
         for key, fitting in {"split": None, "order": order}.items():
             if keys.get(f"eval_args.{key}") not in (None, fitting):
                 raise ConfigError(f"eval_args.{key} cannot go with {way}. Keep one of them.")
@@ -163,7 +181,7 @@ def _check_split(config: Config, keys: Layer) -> None:
         raise ConfigError(f"{way} cannot split pre-split files. Drop it, or benchmark_filename.")
     if config["benchmark_filename"] is None and block.split == "given":
         raise ConfigError("cross_domain.split: given needs benchmark_filename to name the files.")
-    if data.sequential and data.splitter == "overlap" and data.held_out == "random":
+    if data.sequential and data.held_out in ("random", "items") and data.splitter != "given":
         raise ConfigError("A sequential model needs eval_args.order: TO.")
 
 
@@ -196,7 +214,8 @@ def _labels_in_results(config: Config) -> tuple[str, ...]:
     block = config["cross_domain"]
     if not domain_blocks(config) or block["evaluate"] != "both":
         return ()
-    return ROLES if block["train_on"] == "both" else ROLES[-1:]
+    labels = ROLES if has_roles(config) else tuple(map(name_in, domain_blocks(config).values()))
+    return labels if block["train_on"] == "both" else labels[-1:]
 
 
 def _data_stamp(folder: Path) -> str:

@@ -51,6 +51,8 @@ def _get_model_and_dataset(original: Any, config: Config, model: Any, dataset: A
         registry.require_model(model := load_model(model))
     if dataset is None and all(given.get(f"{role}_domain") for role in ROLES):
         dataset = "-".join(str(given[f"{role}_domain"].get("dataset")) for role in ROLES)
+    if dataset is None and given.get("domains"):
+        dataset = "domains"
     for key, value in {"model": model, "dataset": dataset}.items():
         if value is None:
             raise ConfigError(f'No {key} is named. Give --{key}, or "{key}" in a config file.')
@@ -64,14 +66,15 @@ def _get_final_config_dict(config: Config) -> Layer:
     own_file = root / config.dataset / f"{config.dataset}.yaml"
     own_layer = [read_layer(own_file, config.yaml_loader)] if own_file.is_file() else []
     layers = own_layer + _user_layers(config)
-    if merge(layers).get("target_domain"):
+    if merge(layers).get("target_domain") or merge(layers).get("domains"):
         layers = [recbole_cdr.translate(layer) for layer in layers]
 
     config.written = merge(layers)  # what the user asked for, apart from any default
     values = merge([stock, *layers])
     if ours := is_ours(config.model_class, values):
         check_stock_values(config.written)
-        values = merge([stock | defaults("plugin"), *layers])
+        of_a_list = {"cross_domain.evaluate": "both"} if values.get("domains") else {}
+        values = merge([stock | defaults("plugin"), of_a_list, *layers])
     check_keys(config.model_class, config.written, known=stock, is_ours=ours)
 
     needs_no_negatives = values["MODEL_TYPE"] == ModelType.SEQUENTIAL and (

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
+from textwrap import shorten
 from typing import Annotated, Any
 
 from pydantic import (
@@ -20,6 +21,7 @@ from pydantic import (
 )
 from recbole.utils import general_arguments
 
+from recbole_cdr_curio.core.catalogue import MAX_DOMAINS
 from recbole_cdr_curio.core.errors import ConfigError, nearest
 from recbole_cdr_curio.core.settings import defaults
 from recbole_cdr_curio.core.topk import MAX_TOP
@@ -73,6 +75,10 @@ TYPES: dict[str, Any] = {
     "ils_field": str | None,
     "category_field": str | None,
     "user_link_file_path": str | None,
+    "item_link_file_path": str | None,
+    "domains": Annotated[list[dict[str, Any]], Field(min_length=1, max_length=MAX_DOMAINS)] | None,
+    "item_text": Annotated[list[str], *ONE_OR_MORE] | None,
+    "item_vectors": str | None,
     "metrics": Annotated[list[str], *ONE_OR_MORE],
     "valid_metric": str,
     "metric_decimal_place": int,
@@ -143,4 +149,4 @@ def _check(key: str, value: Any, kind: Any) -> None:
         TypeAdapter(kind).validate_python(value)
     except ValidationError as error:
         reason = error.errors()[0]["msg"].removeprefix("Value error, ")
-        raise ConfigError(f'Bad value {value!r} for "{key}": {reason}.') from None
+        raise ConfigError(f'Bad value {shorten(repr(value), 80)} for "{key}": {reason}.') from None

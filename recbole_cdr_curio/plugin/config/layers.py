@@ -28,7 +28,7 @@ STOCK_BLOCKS = (
     *("val_interval", "threshold", "clip_grad_norm", "discretization", "preload_weight"),
 )
 TEXT_KEY = re.compile(
-    r"((source|target)_(domain\.)?)?(dataset|name|\w*_path|\w*_dir)|import_columns"
+    r"((source|target)_(domain\.)?)?(dataset|name|\w*_path|\w*_dir)|import_columns|item_vectors"
 )
 WORDS = {"true": True, "false": False, "~": None, "null": None}
 MAX_VALUE_LENGTH = 100_000

@@ -19,18 +19,19 @@ PREFIXED = {f"{role}_{key}": f"{role}_domain.{key}" for role in ROLES for key in
 
 
 def into_blocks(layer: Layer) -> Layer:
-    """`source_dataset` is `source_domain.dataset`, and so for every key of a block."""
-    return {PREFIXED.get(key, key): value for key, value in layer.items()}
+    """`source_dataset` is `source_domain.dataset`, and so for every key of a block.
+
+    So is a bare name in the block's place.
+    """
+    names = {f"{role}_domain": f"{role}_domain.dataset" for role in ROLES}
+    is_name = {key: isinstance(layer.get(key), str | int) for key in names}
+    keys = PREFIXED | {key: name for key, name in names.items() if is_name[key]}
+    return {keys.get(key, key): value for key, value in layer.items()}
 
 
 def translate(layer: Layer) -> Layer:
     """One layer of a two-domain run's settings, in the keys that the plugin reads."""
     layer = dict(layer)
-    if layer.pop("item_link_file_path", None) not in (None, "", "~", "null"):
-        raise ConfigError(
-            '"item_link_file_path" is not supported: domains are joined by their users, and each '
-            "keeps its own items. Remove the key, or set it to ~."
-        )
     if (sampling := layer.pop("neg_sampling", None)) is not None:
         layer.setdefault("train_neg_sample_args", _negatives(sampling))
     if layer.get("train_epochs") is not None:

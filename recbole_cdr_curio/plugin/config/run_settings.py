@@ -62,8 +62,32 @@ def edited(config: Config, changes: Layer) -> Config:
 
 def domain_blocks(config: Config) -> dict[str, Layer]:
     """Each domain's own settings, by the key that holds them. A lone domain has none."""
-    blocks = {f"{role}_domain": config[f"{role}_domain"] for role in ROLES}
-    return {key: block or {} for key, block in blocks.items()} if any(blocks.values()) else {}
+    listed = {f"domains[{index}]": block for index, block in enumerate(config["domains"] or ())}
+    pair = {f"{role}_domain": config[f"{role}_domain"] for role in ROLES}
+    if not any(pair.values()):
+        return listed
+    return {key: _picked(block or {}, list(listed.values())) for key, block in pair.items()}
+
+
+def has_roles(config: Config) -> bool:
+    """Whether the domains are a source and a target, and not a list."""
+    return bool(config["source_domain"] or config["target_domain"]) or not config["domains"]
+
+
+def name_in(block: Layer) -> str:
+    return str(block.get("name", block.get("dataset")))
+
+
+def _picked(block: Layer, listed: list[Layer]) -> Layer:
+    """A pair's block may name one of the list's."""
+    if not block or not listed:
+        return block
+    wanted = str(block.get("dataset", block.get("name")))
+    for each in listed:
+        if wanted in (name_in(each), str(each.get("dataset"))):
+            return each | {key: value for key, value in block.items() if key != "dataset"}
+    hint = nearest(wanted, [name_in(each) for each in listed])
+    raise ConfigError(f'There is no domain "{wanted}" among "domains". Did you mean "{hint}"?')
 
 
 def is_general(config: Config) -> bool:

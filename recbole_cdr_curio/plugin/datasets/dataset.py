@@ -13,11 +13,12 @@ from recbole.utils import FeatureSource, FeatureType
 
 from recbole_cdr_curio.core.catalogue import Catalogue
 from recbole_cdr_curio.core.errors import DataError
+from recbole_cdr_curio.core.products import Products
 from recbole_cdr_curio.core.rows import Flags, Ints, Rows
 from recbole_cdr_curio.core.split import PHASES, TRAIN, Phase, Split, Use
 from recbole_cdr_curio.data.splitters import split_rows
 from recbole_cdr_curio.evaluation.held_out import require_rows
-from recbole_cdr_curio.io.atomic import read_atomic, read_header
+from recbole_cdr_curio.io.atomic import read_atomic
 from recbole_cdr_curio.model.base import SplitModel
 from recbole_cdr_curio.plugin.datasets.files import (
     EXACT,
@@ -26,6 +27,7 @@ from recbole_cdr_curio.plugin.datasets.files import (
     EXACT_TIME,
     AtomicFiles,
 )
+from recbole_cdr_curio.plugin.datasets.products import ItemFile, read_products
 
 ROW = "row:number"  # rides through RecBole's shuffling and splitting, and is gone after `build`
 
@@ -74,22 +76,16 @@ class Dataset(AtomicFiles):
         """For each domain, its files' path without a suffix."""
         return [Path(self.dataset_path) / self.dataset_name]
 
+    def item_files(self) -> list[ItemFile]:
+        return [self.item_file]
+
     def item_tokens(self) -> dict[str, pd.Series]:
         """Each token field of the `.item` files: a token a line, under its item's number."""
         found, catalogue = defaultdict(list), self.split.catalogue
-        for domain, stem in zip(catalogue.domains, self.folders(), strict=True):
-            if not (path := Path(f"{stem}.item")).is_file():
-                continue
-            table = read_atomic(path, id_fields=[self.iid_field], **self.dialect)
-            places = pd.Index(catalogue.raw_ids[domain.items]).get_indexer(
-                table.pop(self.iid_field)
-            )
-            table = table.set_axis(places + domain.start)[places >= 0]
-            for field, kind in read_header(path, **self.dialect).items():
-                if field in table and kind == "token_seq":
-                    table[field] = table[field].str.split(self.config["seq_separator"], regex=False)
-                if field in table and kind.startswith("token"):
-                    found[field].append(table[field].explode().replace("", None).dropna())
+        for domain, file in zip(catalogue.domains, self.item_files(), strict=True):
+            for field, tokens in file.tokens().items():
+                places = pd.Index(catalogue.raw_ids[domain.items]).get_indexer(tokens.index)
+                found[field].append(tokens.set_axis(places + domain.start)[places >= 0])
         return {field: pd.concat(columns) for field, columns in found.items()}
 
     def _build_by_recbole(self) -> list[Self]:
@@ -147,20 +143,34 @@ class Dataset(AtomicFiles):
             and issubclass(self.config.model_class, SplitModel)
         ):
             disliked = np.pad(frame[self.label_field].to_numpy() == 0, (0, n_filtered))
+        catalogue = self.catalogue()
         split = split_rows(
             rows,
             raw_users,
-            self.catalogue(),
+            catalogue,
             self.settings.data,
             n_users=self.user_num,
             filtered=table[EXACT_SEEN_ONLY].to_numpy() == 1,
             disliked=disliked,
             given=None if given is None else np.pad(given, (0, n_filtered), constant_values=-1),
             links=self._links() if self.settings.is_ours else None,
+            products=self._products(catalogue),
         )
         if self.settings.ranks:
             require_rows(split, self.config["device"])
         return split
+
+    def _products(self, catalogue: Catalogue) -> Products | None:
+        is_needed = getattr(self.config.model_class, "reads_products", False)
+        if not (is_needed or self.config["item_text"] or self.config["item_vectors"]):
+            return None
+        products = read_products(self.item_files(), catalogue, self.config)
+        if not products[products.item > 0].has_content:
+            raise DataError(
+                f'No product of "{self.dataset_name}" has any text or vector. Import it with '
+                "--items FILE --text COLUMN, or name fields of its .item files in item_text."
+            )
+        return products
 
     def _numbered(self, filtered: pd.DataFrame, raw_users: np.ndarray) -> tuple[Any, pd.DataFrame]:
         """Its users who have no other row are numbered on. Its items that have none are no more."""

@@ -17,6 +17,7 @@ from recbole_cdr_curio.core.rows import Rows
 from recbole_cdr_curio.data.layout import SEEN_ONLY
 from recbole_cdr_curio.io.atomic import read_atomic, read_header
 from recbole_cdr_curio.plugin.config.run_settings import RunSettings, settings_of, sorts_by_time
+from recbole_cdr_curio.plugin.datasets.products import ItemFile
 
 # No field of an atomic file has a colon in its name.
 EXACT_RATING, EXACT_TIME, EXACT_SEEN_ONLY = EXACT = ("exact:rating", "exact:time", "exact:seen")
@@ -35,6 +36,13 @@ class AtomicFiles(Dataset):
     @property
     def dialect(self) -> dict[str, Any]:
         return {"separator": self.config["field_separator"], "encoding": self.config["encoding"]}
+
+    @property
+    def item_file(self) -> ItemFile:
+        path = Path(self.dataset_path) / f"{self.dataset_name}.item"
+        return ItemFile(
+            path, self.config["ITEM_ID_FIELD"], self.config["seq_separator"], self.dialect
+        )
 
     def _get_load_and_unload_col(self, source: FeatureSource | str) -> tuple[Any, Any]:
         """With the fields that the run's other settings cannot do without."""

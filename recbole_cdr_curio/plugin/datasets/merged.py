@@ -1,5 +1,7 @@
 """Several domains as one RecBole dataset: one space of users, and items kept apart by domain."""
 
+import logging
+from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -12,12 +14,20 @@ from recbole.utils import FeatureSource, FeatureType
 from recbole_cdr_curio.core.catalogue import ROLES, Catalogue
 from recbole_cdr_curio.core.errors import DataError
 from recbole_cdr_curio.core.rows import Ints
-from recbole_cdr_curio.data.splitters.cold_start import UNLINKED
-from recbole_cdr_curio.io.atomic import read_atomic
 from recbole_cdr_curio.plugin.config.layers import Layer
-from recbole_cdr_curio.plugin.config.run_settings import domain_blocks, edited, settings_of
+from recbole_cdr_curio.plugin.config.run_settings import (
+    domain_blocks,
+    edited,
+    has_roles,
+    name_in,
+    settings_of,
+)
 from recbole_cdr_curio.plugin.datasets.dataset import Dataset, SequentialDataset
 from recbole_cdr_curio.plugin.datasets.files import AtomicFiles
+from recbole_cdr_curio.plugin.datasets.links import link_users, shared_products
+from recbole_cdr_curio.plugin.datasets.products import ItemFile
+
+log = logging.getLogger(__name__)
 
 FIELD_KEYS = ("USER_ID_FIELD", "ITEM_ID_FIELD", "RATING_FIELD", "TIME_FIELD", "LABEL_FIELD")
 FRAMES = ("inter_feat", "filtered", "user_feat", "item_feat")
@@ -35,8 +45,8 @@ class DomainFiles(AtomicFiles):
                 source: fields if fields == "*" else [own_names.get(f, f) for f in fields]
                 for source, fields in own["load_col"].items()
             }
+        self.name, self.may_be_empty = name_in(block), not has_roles(config)
         super().__init__(own, settings_of(config))
-        self.name = str(block.get("name", block["dataset"]))
         self._rename({own[key]: config[key] for key in FIELD_KEYS})
 
     def frames_with(self, field: str) -> list[pd.DataFrame]:
@@ -55,6 +65,11 @@ class DomainFiles(AtomicFiles):
         self._set_label_by_threshold()
         self._normalize()
 
+    def _reset_index(self) -> None:
+        """One small domain of many may lose every row to the filters."""
+        if len(self.inter_feat) or not self.may_be_empty:
+            super()._reset_index()
+
     def _rename(self, names: dict[str, str]) -> None:
         for name in FRAMES:
             if (frame := getattr(self, name)) is not None:
@@ -72,7 +87,18 @@ class MergedDataset(Dataset):
         domain = np.array([self.domain_of_token[token] for token in tokens])
         raw_ids = ["", *(t[len(self.labels[d]) + 1 :] for t, d in zip(tokens, domain, strict=True))]
         sizes = np.bincount(domain, minlength=len(self.names))
-        return Catalogue.of(self.names, sizes.tolist(), np.array(raw_ids))
+        catalogue = Catalogue.of(
+            self.names, sizes.tolist(), np.array(raw_ids), has_roles(self.config)
+        )
+        if self.product_of_token is None:
+            return catalogue
+        codes = pd.factorize(np.array([self.product_of_token[t] for t in tokens], object))[0]
+        firsts = np.unique(codes, return_index=True)[1]
+        is_offered = np.array([False, *(token in self.offered for token in tokens)])
+        return replace(catalogue, product=np.r_[0, firsts[codes] + 1], is_offered=is_offered)
+
+    def item_files(self) -> list[ItemFile]:
+        return self.files
 
     def folders(self) -> list[Path]:
         return self.stems
@@ -80,25 +106,48 @@ class MergedDataset(Dataset):
     def _load_data(self, token: str, dataset_path: str) -> None:
         blocks = domain_blocks(self.config)
         domains = [DomainFiles(self.config, key, block) for key, block in blocks.items()]
+        for empty in (domain for domain in domains if domain.inter_feat.empty):
+            log.warning(f'No row of "{empty.name}" is left to use, so it is left out.')
+        if not (domains := [domain for domain in domains if len(domain.inter_feat)]):
+            raise DataError(f'No row of "{self.dataset_name}" is left. Loosen its filters.')
         self.names = [domain.name for domain in domains]
-        self.labels = list(ROLES)
+        self.labels = list(ROLES) if has_roles(self.config) else self.names
         self.stems = [Path(domain.dataset_path) / domain.dataset_name for domain in domains]
-        if path := self.config["user_link_file_path"]:
-            self._link_users(domains[0], Path(path))
-        self._require_shared_users(domains)
-        self._label_items(domains)
+        self.files = [domain.item_file for domain in domains]
+        if self.config["user_link_file_path"]:
+            names = link_users(self.config)
+            for frame in domains[0].frames_with(self.uid_field):
+                frame[self.uid_field] = (
+                    frame[self.uid_field].map(names).fillna(frame[self.uid_field])
+                )
+        products = shared_products(
+            self.config, self.names, [d.inter_feat for d in domains], self.files
+        )
+        self._label_items(domains, products)
         self._merge(domains)
         is_given = self.settings.data.splitter == "given"
         self.given = np.concatenate([each.given_parts() for each in domains]) if is_given else None
 
-    def _label_items(self, domains: list[DomainFiles]) -> None:
+    def _label_items(self, domains: list[DomainFiles], products: list[pd.DataFrame] | None) -> None:
         self.domain_of_token: dict[str, int] = {}
+        self.product_of_token: dict[str, str] | None = None if products is None else {}
+        self.offered: set[str] = set()  # those that a product table lists, rows or none
         for index, (domain, label) in enumerate(zip(domains, self.labels, strict=True)):
+            own: set[str] = set()
             for frame in domain.frames_with(self.iid_field):
                 codes, raw_ids = pd.factorize(frame[self.iid_field])
                 tokens = (f"{label}:" + raw_ids).to_numpy()
                 frame[self.iid_field] = tokens[codes]
-                self.domain_of_token |= dict.fromkeys(tokens, index)
+                own.update(tokens)
+            if products is not None and self.product_of_token is not None:
+                table = products[index].rename(f"{label}:".__add__)
+                self.offered.update(table.index[table["is_offered"]])
+                own.update(table.index)
+                self.product_of_token |= {token: f"\t{token}" for token in own}
+                self.product_of_token |= table["product"].to_dict()
+            for token in own & self.domain_of_token.keys():
+                raise DataError(f'"{token}" could be an item of two domains. Rename "{label}".')
+            self.domain_of_token |= dict.fromkeys(own, index)
 
     def _merge(self, domains: list[DomainFiles]) -> None:
         for domain in domains:
@@ -115,41 +164,13 @@ class MergedDataset(Dataset):
         self.set_field_property(self.uid_field, FeatureType.TOKEN, FeatureSource.USER_ID, 1)
         self.set_field_property(self.iid_field, FeatureType.TOKEN, FeatureSource.ITEM_ID, 1)
 
-    def _link_users(self, source: DomainFiles, path: Path) -> None:
-        """Rename source users to their target ids, from a link file in RecBole-CDR's format."""
-        field = self.uid_field
-        ends = [f"{r}_{self.config[f'{r}_domain'].get('USER_ID_FIELD', field)}" for r in ROLES]
-        links = read_atomic(path, separator=self.config["field_separator"], id_fields=ends)
-        if not set(ends) <= set(links):
-            raise DataError(f"{path}: the header must have {ends[0]}:token and {ends[1]}:token.")
-        links = links[ends].drop_duplicates()
-        for end in ends:
-            if (repeated := links[end][links[end].duplicated()]).size:
-                raise DataError(f'{path}: {end} "{repeated.iloc[0]}" is linked to two users.')
-        # A source user who merely shares an id with a linked target user is someone else.
-        names = {user: user + UNLINKED for user in links[ends[1]]} | dict(links.to_numpy())
-        for frame in source.frames_with(field):
-            frame[field] = frame[field].map(names).fillna(frame[field])
-
-    def _require_shared_users(self, domains: list[DomainFiles]) -> None:
-        users = [domain.inter_feat[self.uid_field].unique() for domain in domains]
-        if pd.Index(np.concatenate(users)).is_unique:
-            sides = [
-                f'"{name}" has {len(ids)} users, such as {", ".join(ids[:3])}'
-                for name, ids in zip(self.names, users, strict=True)
-            ]
-            raise DataError(
-                f"The domains have no shared users: {'; '.join(sides)}. Check that the user "
-                "and item columns are not swapped, or give a user_link_file_path."
-            )
-
     def _given_parts(self) -> Ints | None:
         return self.given
 
     def _sorted(self, field: str, tokens: np.ndarray) -> np.ndarray:
-        tokens = np.sort(tokens)
         if field != self.iid_field:
-            return tokens
+            return np.sort(tokens)
+        tokens = np.union1d(tokens, np.array(list(self.offered), dtype=object))
         return tokens[np.argsort([self.domain_of_token[each] for each in tokens], kind="stable")]
 
     # Each domain has been through these steps under its own settings.
