@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from recbole_cdr_curio.core.errors import ConfigError
-from recbole_cdr_curio.serving.output import replacing_output
+from recbole_cdr_curio.io.output import replacing_output
 
 if TYPE_CHECKING:
     from recbole_cdr_curio.serving.explaining import Reasons
