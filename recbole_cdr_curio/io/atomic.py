@@ -1,5 +1,6 @@
 """RecBole's atomic files: separated values under a header of `field:type` names."""
 
+import logging
 import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -12,7 +13,10 @@ import pyarrow.csv
 from pandas._libs.parsers import STR_NA_VALUES
 
 from recbole_cdr_curio.core.errors import DataError
-from recbole_cdr_curio.io.atomic_body import Body
+from recbole_cdr_curio.io.delimited import Delimited
+from recbole_cdr_curio.io.text import read_text
+
+log = logging.getLogger(__name__)
 
 TYPES = ("token", "token_seq", "float", "float_seq")
 MISSING = pa.array(sorted(STR_NA_VALUES))
@@ -20,7 +24,7 @@ MISSING = pa.array(sorted(STR_NA_VALUES))
 
 def read_header(path: Path, separator: str = "\t", encoding: str | None = None) -> dict[str, str]:
     """Each field's type, in the file's order."""
-    return _parse_header(path, _read_text(path, encoding, limit=1 << 20), separator)
+    return _header(path, read_text(Path(path), encoding, only_top=True), separator)[1]
 
 
 def read_atomic(
@@ -33,26 +37,31 @@ def read_atomic(
 ) -> pd.DataFrame:
     """Those of `fields` that the file has (by default all), as float64 or as text.
 
-    In `id_fields` every text is an id, "NA" included. Elsewhere, what pandas takes for a missing
-    value is NaN, as in RecBole.
+    In `id_fields` every text is an id, "NA" included, and a row with an empty one is dropped.
+    Elsewhere, what pandas takes for a missing value is NaN, as in RecBole.
     """
-    text = _read_text(path, encoding)
-    types = _parse_header(path, text, separator)
-    wanted = [field for field in types if fields is None or field in fields]
-    body = Body(path, text, separator, list(types))
-    cells = body.split(wanted)
+    text = read_text(Path(path), encoding)
+    line, types = _header(path, text, separator)
+    places = {f: place for place, f in enumerate(types) if fields is None or f in fields}
+    cells, surplus = Delimited(path, text, separator).cells(line, True, len(types), places)
+    cells.fillna("", inplace=True)
+    empty = cells.index[:0]
+    for field in places.keys() & set(id_fields):
+        empty = empty.union(cells.index[(cells[field] == "").to_numpy(bool)])
+    for rows, what in ((surplus, "ignored surplus fields"), (empty, "dropped for an empty id")):
+        if len(rows):
+            log.warning("%s: %s: %s rows, such as row %d.", path, what, f"{len(rows):,}", rows[0])
+    cells = cells.drop(empty) if len(empty) else cells
 
     columns = {}
-    for field in wanted:
-        column = cells[field]
-        if field in id_fields and (row := pc.index(column, "").as_py()) >= 0:
-            raise body.fault_in(row, f'"{field}" is empty. Fill it in or delete the line')
+    for field in places:
         if types[field] == "float":
-            columns[field] = _numbers(column, field, body)
+            columns[field] = _numbers(path, cells[field])
         else:
-            columns[field] = column.to_pandas()
+            codes, distinct = pd.factorize(cells[field])
+            columns[field] = pd.Series(distinct.to_numpy(object)[codes], dtype=object)
             if field not in id_fields:
-                columns[field][pc.is_in(column, MISSING).to_numpy()] = np.nan
+                columns[field][np.asarray(pc.is_in(pa.array(distinct), MISSING))[codes]] = np.nan
     return pd.DataFrame(columns, copy=False)
 
 
@@ -71,40 +80,28 @@ def write_atomic(path: Path, frame: pd.DataFrame, types: Mapping[str, str]) -> N
         pa.csv.write_csv(table, file, options)
 
 
-def _numbers(cells: pa.ChunkedArray, field: str, body: Body) -> pd.Series:
-    cells = pc.ascii_trim_whitespace(cells)
-    cells = pc.if_else(pc.is_in(cells, MISSING), None, cells)
+def _numbers(path: Path, cells: pd.Series) -> pd.Series:
+    text = pc.ascii_trim_whitespace(pa.array(cells))
+    text = pc.if_else(pc.is_in(text, MISSING), None, text)
     try:
-        return cells.cast(pa.float64()).to_pandas()
+        return text.cast(pa.float64()).to_pandas()
     except pa.ArrowInvalid:
-        text = cells.to_pandas()
-        row = int((text.notna() & pd.to_numeric(text, errors="coerce").isna()).argmax())
-        cause = f'{text[row]!r} in "{field}" is not a number. Write it as in 4.5'
-        raise body.fault_in(row, cause) from None
-
-
-def _read_text(path: Path, encoding: str | None, limit: int = -1) -> str:
-    encoding = encoding or "utf-8"
-    try:
-        with Path(path).open(encoding=encoding) as file:
-            return file.read(limit).removeprefix("\ufeff")
-    except OSError as error:
-        raise DataError(f"{path}: {error.strerror}. Check the name and data_path.") from None
-    except LookupError:
-        raise DataError(f'{path}: there is no encoding "{encoding}".') from None
-    except UnicodeError:
+        given = text.to_pandas()
+        place = (given.notna() & pd.to_numeric(given, errors="coerce").isna()).argmax()
         raise DataError(
-            f'{path}: not {encoding} text. Save it as UTF-8, or name its "encoding" in the config.'
+            f'{path}, row {cells.index[place]}: {given[place][:40]!r} in "{cells.name}" is not a '
+            "number. Write it as in 4.5."
         ) from None
 
 
-def _parse_header(path: Path, text: str, separator: str) -> dict[str, str]:
-    first_line = re.search(r"^.*\S.*", text, re.MULTILINE)
+def _header(path: Path, text: bytes, separator: str) -> tuple[int, dict[str, str]]:
+    """The header's line, and each field's type."""
+    first_line = re.search(rb"\S.*", text)
     if not first_line:
         raise DataError(f'{path}: the file is empty. It needs a header such as "user_id:token".')
     types: dict[str, str] = {}
-    for cell in first_line[0].strip().removesuffix(separator).split(separator):
-        if other := re.search(r':(?:token|float)(?:_seq)?"?([^\w"]+)"?\w.*:', cell):
+    for cell in first_line[0].decode().strip().removesuffix(separator).split(separator):
+        if other := re.search(r':(?:token|float)(?:_seq)?"?([^\w"]+)"?\w.*:', cell[:1000]):
             raise DataError(
                 f"{path}: its fields are separated by {other[1]!r}, not {separator!r}. "
                 'Save it again, or set "field_separator".'
@@ -123,4 +120,4 @@ def _parse_header(path: Path, text: str, separator: str) -> dict[str, str]:
         if field in types:
             raise DataError(f'{path}: the header names "{field}" twice. Rename one.')
         types[field] = kind
-    return types
+    return text.count(b"\n", 0, first_line.start()) + 1, types

@@ -64,6 +64,27 @@ def test_only_the_fields_asked_for_are_read(path):
     assert read_atomic(path, ["item", "absent"]).to_dict("list") == {"item": ["b"]}
 
 
+@pytest.mark.parametrize(
+    ("rows", "items", "logged"),
+    [
+        ("a\tb\t4\t5\n", ["b"], "ignored surplus fields: 1 rows, such as row 4"),
+        ("a\tb\t4\t5\n" * 3, ["b"] * 3, "ignored surplus fields: 3 rows, such as row 4"),
+        ("\n\tb\t4\na\t\t1\nc\td\n", ["d"], "dropped for an empty id: 2 rows, such as row 5"),
+        ('a\t"b\t1\nc\td"\t2\n', ['"b', 'd"'], ""),
+    ],
+)
+def test_what_recbole_tolerates_is_read_and_logged(path, caplog, rows, items, logged):
+    path.write_text(CLEAN + rows)
+    frame = read_atomic(path, id_fields=["user", "item"])
+    assert frame["item"].to_dict() == dict(enumerate(["NA", "[PAD]", *items]))
+    assert logged in caplog.text and bool(logged) == bool(caplog.text)
+
+
+def test_a_header_alone_is_an_empty_table(path):
+    path.write_text(HEADER.strip())
+    assert read_atomic(path, id_fields=["user"]).shape == (0, 3)
+
+
 def test_a_quoted_text_may_span_lines(path):
     path.write_text(HEADER + 'a\t"two\nlines"\t1\n')
     assert list(read_atomic(path)["item"]) == ["two\nlines"]
@@ -75,16 +96,13 @@ def test_a_quoted_text_may_span_lines(path):
         ("", "empty"),
         (CLEAN.replace("\t", ","), "separated by ','"),
         (CLEAN.replace("\t", "    "), "separated by '    '"),
-        (HEADER + "a,b,1\n", "line 2: not separated as the header"),
+        (HEADER + "a,b,1\n", "row 2: not separated as the header"),
         ("user\titem\na\tb\n", "'user' in the header has no type"),
         ("user:int\n1\n", "unknown type 'int'"),
         ("user:token\tuser:token\n", "twice"),
-        (CLEAN + "\na\tb\t4,5\n", "line 5: '4,5' in \"rating\" is not a number"),
-        (CLEAN + "\n\tb\t4\n", 'line 5: "user" is empty'),
-        (CLEAN + "a\tb\t4\t5\n", "line 4: 4 fields"),
-        (CLEAN + 'a\t"b\t1\nc\td\t2\n', "line 4: a stray quote"),
-        (CLEAN + 'a\t"b\t1\nc\td"\t2\n', "line 4: a stray quote"),
-        (CLEAN + "a\tcafé\t1\n", "not utf-8"),
+        (CLEAN + "\na\tb\t4,5\n", "row 5: '4,5' in \"rating\" is not a number"),
+        (HEADER + '"a"\t"b\t1\n"c"\t"d"\t2\n', "row 2: a stray quote"),
+        (CLEAN + "a\tcafé\t1\n", "row 4: not UTF-8"),
         (None, "No such file"),
     ],
 )

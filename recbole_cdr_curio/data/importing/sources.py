@@ -10,7 +10,6 @@ from recbole_cdr_curio.core.errors import ConfigError, DataError
 from recbole_cdr_curio.data.importing.cleaning import among
 from recbole_cdr_curio.io.tables import MissingColumnError, read_table
 from recbole_cdr_curio.io.tables.columns import loosely
-from recbole_cdr_curio.io.tables.parquet import is_parquet
 
 OPTIONAL = ("rating", "time")
 MAX_VALUES_SHOWN = 10
@@ -65,7 +64,7 @@ class Sources:
         links = read_table(self.links, {"user": "1", "friend": "2"})
         users = pd.concat([rows["user"] for rows in domains.values()]).drop_duplicates()
         known = pd.DataFrame({role: among(ids, users) for role, ids in links.items()})
-        if len(links) and not is_parquet(self.links) and not known.iloc[0].any():  # a header
+        if len(links) and not known.iloc[0].any():  # a header
             links, known = links[1:], known[1:]
         kept = links[
             known.all(axis=1).to_numpy() & (links["user"] != links["friend"])

@@ -1,6 +1,7 @@
-"""Users' own tables: CSV, TSV, MovieLens `::` files and Parquet."""
+"""Users' own tables: separated text, Parquet, workbooks and JSON Lines."""
 
-from collections.abc import Collection, Mapping
+import logging
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 import pandas as pd
@@ -8,62 +9,100 @@ import pyarrow as pa
 
 from recbole_cdr_curio.core.errors import DataError
 from recbole_cdr_curio.io.tables import values
-from recbole_cdr_curio.io.tables.columns import MissingColumnError, Wanted
-from recbole_cdr_curio.io.tables.delimited import read_delimited
-from recbole_cdr_curio.io.tables.parquet import convert, is_parquet, read_parquet
+from recbole_cdr_curio.io.tables.columns import Columns, ColumnSpec, MissingColumnError, loosely
+from recbole_cdr_curio.io.tables.formats import from_arrow, read_cells
 from recbole_cdr_curio.io.tables.times import to_seconds
 
-__all__ = ["MissingColumnError", "read_frame", "read_table"]
+__all__ = ["MissingColumnError", "loosely", "read_frame", "read_table"]
+
+log = logging.getLogger(__name__)
+
+NOT_IDS = ("rating", "time", "domain")
+SERIALS = (25_000, 60_000)  # how spreadsheets number the days from 1968 to 2064
+TOTAL = r"(?i)\s*(?:(?:grand |sub)?totals?|sum|summe|gesamt|合计|总计)\s*:?\s*"
 
 
 def read_table(
     path: Path,
-    columns: Mapping[str, str],
+    columns: Columns,
     optional: Collection[str] = (),
     time_format: str | None = None,
+    encoding: str | None = None,
+    tell: Callable[[str], None] = log.warning,
+    is_id: Callable[[str], bool] | None = None,
 ) -> pd.DataFrame:
     """A column for each key of `columns`, indexed by the row's number in the file.
 
-    Each value is a name in the header, in any letter case, or a number from 1 if there is no
-    header. The file may lack the keys in `optional`. The key decides how cells are read:
+    Each value is a name in the header, in any letter case; or several, of which the first that
+    the table has counts; or a number from 1 if there is no header. The file may lack the keys in
+    `optional`. The key decides how cells are read:
 
     - "rating" is float64 and "time" is float64 seconds since 1970; both are NaN where missing.
     - "domain" is text with no spaces around it, and may be empty.
-    - Any other key is an id: text exactly as written, and never empty.
+    - Any other key is an id: text exactly as written. `tell` hears of rows skipped for lack of one.
+
+    A list of one column needs no header. `is_id` says if its first cell is known as an id.
     """
-    try:
-        read = read_parquet if is_parquet(path) else read_delimited
-        frame = read(path, Wanted(path, columns, optional))
-    except OSError as error:
-        raise DataError(f"{path}: {error.strerror or error}. Check the path.") from None
-    return _typed(frame, path, time_format)
+    cells = read_cells(ColumnSpec(path, columns, optional, tell, is_id), encoding)
+    return _typed(cells, path, time_format, tell)
 
 
 def read_frame(
-    frame: pd.DataFrame, name: str, columns: Mapping[str, str], optional: Collection[str] = ()
+    frame: pd.DataFrame,
+    name: str,
+    columns: Columns,
+    optional: Collection[str] = (),
+    time_format: str | None = None,
+    tell: Callable[[str], None] = log.warning,
 ) -> pd.DataFrame:
     """`read_table` for a table in memory, which messages call `name`. Rows count from 1."""
-    places = Wanted(Path(name), columns, optional).places([str(label) for label in frame.columns])
-    cells = {}
+    places = ColumnSpec(Path(name), columns, optional, tell).places(list(map(str, frame.columns)))
+    arrow = {}
     for role, place in places.items():
         column = frame.iloc[:, place]
         mixed = column.dtype == object  # Arrow takes one type a column
-        arrow = pa.table({role: column.astype("string") if mixed else column})
-        cells[role] = convert(role, arrow[role])
-    return _typed(pd.DataFrame(cells, index=pd.RangeIndex(1, len(frame) + 1)), Path(name), None)
+        arrow[role] = pa.table({role: column.astype("string") if mixed else column})[role]
+    return _typed(from_arrow(arrow), Path(name), time_format, tell)
 
 
-def _typed(frame: pd.DataFrame, path: Path, time_format: str | None) -> pd.DataFrame:
-    for role, cells in frame.items():
+def _typed(
+    cells: pd.DataFrame, path: Path, time_format: str | None, tell: Callable[[str], None]
+) -> pd.DataFrame:
+    frame = _with_ids(cells, path, tell)
+    for role, column in frame.items():
         try:
+            if column.dtype == "string":
+                values.check_cells(column)
             if role == "rating":
-                frame[role] = values.to_numbers(cells)
+                frame[role] = values.to_numbers(column)
             elif role == "time":
-                frame[role] = to_seconds(cells, time_format)
+                frame[role] = to_seconds(column, time_format)
+                if SERIALS[0] < frame[role].min() <= frame[role].max() < SERIALS[1]:
+                    tell(f"{path}: if its times are a spreadsheet's dates, save them as 2024-01-31")
             elif role == "domain":
-                frame[role] = cells.str.strip()
+                frame[role] = column.str.strip()
             else:
-                values.check_ids(cells)
+                values.check_ids(column)
         except values.CellError as error:
             raise DataError(f"{path}, row {error.row}: the {role} {error}.") from None
     return frame
+
+
+def _with_ids(cells: pd.DataFrame, path: Path, tell: Callable[[str], None]) -> pd.DataFrame:
+    """Without guests' orders, remarks and totals, which name no user or no item."""
+    ids = cells.drop(columns=list(NOT_IDS), errors="ignore").fillna("")
+    lacks_id = pd.Series(False, cells.index)
+    for _, column in ids.items():
+        lacks_id |= (column.str.strip() == "").astype(bool)
+    for _, column in ids.items():
+        last = column[~lacks_id].tail(1)
+        if len(ids) > 1 and last.str.fullmatch(TOTAL).any() and (column == last.iloc[0]).sum() == 1:
+            lacks_id[last.index] = True
+    if not lacks_id.any():
+        return cells
+    rows = f"{lacks_id.sum():,} of {len(cells):,} rows, such as row {lacks_id.idxmax()},"
+    cause = f"have no {' or no '.join(ids)} id"
+    if 2 * lacks_id.sum() > len(cells):
+        raise DataError(f"{path}: {rows} {cause}. Check the columns, or delete those rows.")
+    tell(f"{path}: skipped {rows} that {cause}")
+    return cells[~lacks_id].copy()

@@ -1,13 +1,15 @@
 """Which of a table's columns the user means."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 from unicodedata import normalize
 
 from recbole_cdr_curio.core.errors import DataError
 
 MAX_NAMES_SHOWN = 20
+Columns: TypeAlias = Mapping[str, str | tuple[str, ...]]
 
 
 class MissingColumnError(DataError):
@@ -21,46 +23,58 @@ def loosely(name: str) -> str:
     return normalize("NFKC", name).strip().casefold()
 
 
-@dataclass(frozen=True)
-class Wanted:
+@dataclass
+class ColumnSpec:
     path: Path
-    names: Mapping[str, str]  # by role
+    columns: Columns
     optional: Collection[str]
+    tell: Callable[[str], None]
+    is_id: Callable[[str], bool] | None = None
 
-    @property
-    def by_number(self) -> bool:
-        return all(name.isdecimal() for name in self.names.values())
+    def __post_init__(self) -> None:
+        self.names = {r: (n,) if isinstance(n, str) else n for r, n in self.columns.items()}
+        self.by_number = all(names[0].isdecimal() for names in self.names.values())
+        self.required = [role for role in self.names if role not in self.optional]
 
     def count_in(self, header: Sequence[str]) -> int:
         """How many of the required columns `header` has."""
-        required = self.names.keys() - set(self.optional)
-        return sum(bool(self._matches(self.names[role], header)) for role in required)
+        return sum(bool(self._matches(role, header)) for role in self.required)
 
     def places(self, header: Sequence[str]) -> dict[str, int]:
-        """Each role's position in `header`."""
+        """Each role's position in `header`. A lone column serves a lone role under any name."""
+        if len(self.required) == len(header) == 1:
+            return {self.required[0]: 0}
         places: dict[str, int] = {}
-        for role, name in self.names.items():
-            matches = self._matches(name, header)
-            if len(matches) > 1:
-                raise DataError(f'{self.path}: two columns are named "{name}". Rename one.')
-            if matches and matches[0] in places.values():
-                raise DataError(f'{self.path}: the column "{name}" is given twice. Use it once.')
-            if matches:
+        for role in self.names:
+            if matches := self._matches(role, header):
+                name = header[matches[0]] if not self.by_number else self.names[role][0]
+                if len(matches) > 1:
+                    raise DataError(f'{self.path}: two columns are named "{name}". Rename one.')
+                if matches[0] in places.values():
+                    raise DataError(
+                        f'{self.path}: the column "{name}" is given twice. Use it once.'
+                    )
                 places[role] = matches[0]
-            elif role not in self.optional:
+            elif role in self.required:
                 raise self._missing(role, header)
         return places
 
-    def _matches(self, name: str, header: Sequence[str]) -> list[int]:
+    def _matches(self, role: str, header: Sequence[str]) -> list[int]:
         if self.by_number:
-            return [int(name) - 1] if 1 <= int(name) <= len(header) else []
-        exact = [n for n, cell in enumerate(header) if cell == name]
-        return exact or [n for n, cell in enumerate(header) if loosely(cell) == loosely(name)]
+            return [int(n) - 1 for n in self.names[role][:1] if 1 <= int(n) <= len(header)]
+        for name in self.names[role]:
+            for form in (str, loosely):
+                if matches := [n for n, cell in enumerate(header) if form(cell) == form(name)]:
+                    return matches
+        return []
 
     def _missing(self, role: str, header: Sequence[str]) -> MissingColumnError:
-        shown = ", ".join(f'"{" ".join(cell.split())[:40]}"' for cell in header[:MAX_NAMES_SHOWN])
+        shown = ", ".join(f'"{" ".join(cell[:40].split())}"' for cell in header[:MAX_NAMES_SHOWN])
         if self.by_number:
             shown = f"{len(header)}, numbered from 1"
-        error = MissingColumnError(f'{self.path}: no column "{self.names[role]}"; it has {shown}.')
+        elif "\0" in shown:
+            shown = "NULs in its header, as when UTF-16 is read with no --encoding=utf-16-le"
+        names = " or ".join(f'"{name}"' for name in dict.fromkeys(self.names[role]))
+        error = MissingColumnError(f"{self.path}: no column {names}; it has {shown}.")
         error.role = role
         return error

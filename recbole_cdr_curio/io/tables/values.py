@@ -8,6 +8,9 @@ import pandas as pd
 import pyarrow as pa
 
 MISSING = ["", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>", "\\n"]
+MISSING += ["0000-00-00", "0000-00-00 00:00:00"]  # MySQL's
+MAX_CELL = 10_000  # characters, in the columns that are used
+ROUNDED = r"^\s*\d(?:[.,]\d+[eE]\+\d+|[eE]\+[1-9]\d)\s*$"  # as a spreadsheet shows a long number
 NUMBER = r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?"
 
 
@@ -30,12 +33,24 @@ def refuse(cells: pd.Series, faulty: Any, cause: str) -> None:
         raise CellError(cells.index[place], cause.format(repr(cells.iloc[place][:40])))
 
 
+def check_cells(cells: pd.Series) -> None:
+    if cells.hasnans:
+        raise CellError(cells.isna().idxmax(), "is cut off: the row has too few cells. Mend it")
+    refuse(cells, cells.str.len() > MAX_CELL, f"{{}} is over the limit of {MAX_CELL:,} characters")
+
+
 def check_ids(cells: pd.Series) -> None:
-    refuse(cells, cells.str.strip() == "", "id is empty. Fill it in or delete the row")
+    cells = cells[cells.str.contains(r"[\n\r\x00+]")]  # one pass finds all that may be faulty
     refuse(
         cells,
         cells.str.contains(r"[\n\r\x00]"),
         "id {} holds a line break or a NUL. Remove that, or look for a quote left open",
+    )
+    refuse(
+        cells,
+        cells.str.contains(ROUNDED),
+        "id {} is a long number that has lost digits, so different ids would merge. Export the "
+        "table again with that column as text, and do not save it from a spreadsheet",
     )
 
 
