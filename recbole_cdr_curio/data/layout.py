@@ -23,6 +23,7 @@ FIELD_TYPES = {
     "timestamp": "float",
     SEEN_ONLY: "float",
 }
+MAX_NAME_LENGTH = 50  # at four bytes a letter, a file's name stays within 255
 
 
 class _Dumper(yaml.SafeDumper):
@@ -30,6 +31,11 @@ class _Dumper(yaml.SafeDumper):
 
 
 _Dumper.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+.\d]"), None)
+
+
+def safe_name(domain: str) -> str:
+    """A name for the domain's folder."""
+    return re.sub(r"[^\w-]+", "_", domain)[:MAX_NAME_LENGTH]
 
 
 def write_table(path: Path, frame: pd.DataFrame) -> None:

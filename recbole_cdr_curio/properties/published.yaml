@@ -13,6 +13,20 @@ ml-100k-pair:
     cross_domain: {split: cold_start, evaluate: both}
     valid_metric: NDCG@10
 
+beauty-electronics-next:
+  domains: [beauty, electronics]
+  settings:
+    cross_domain: {split: next, evaluate: both}
+    sampled_candidates: 999
+    valid_metric: NDCG@10
+  origin:
+    credit: Bian et al., WWW 2025 (ABXI)
+    url: https://raw.githubusercontent.com/DiMarzioBian/ABXI/72e52c9f85c740cb5dbdab11f7e5a70eb28ae00d/data/
+    checksums:
+      abe/abe_50_preprocessed.txt: e13235003725700fdc709eb78a8865bd7e4ab75dc28ae569f7a4cebcdab1e33b
+      abe/map_item_50.txt: 4e144f3fea1a5e8037cd56167a084ce4d73c6ccc123187055470b3da9818de74
+      abe/map_user_50.txt: efcec3a6a523c25753390afee0cb2ad74f68de5dfaf27574e4108e97b8452d24
+
 papers:
   - credit: Cao et al., ICDE 2022 (CDRIB)
     url: https://raw.githubusercontent.com/cjx96/CDRIB/bd9894565ce06e9ab187f8a52ba03919aaee5e13/dataset/
@@ -22,9 +36,9 @@ papers:
       cloth-sport-cold: {cloth: cloth_sport, sport: sport_cloth}
       phone-elec-cold: {phone: cell_electronic, elec: electronic_cell}
       music-movie-cold: {music: cd_movie, movie: movie_cd}
-    # Not known: train.txt in cd_movie, movie_cd and electronic_cell.
-    sha256:
+    checksums:
       cd_movie/test.txt: 0d484e47f49728cb082f93044ba6336d60d407c8c0d08b72f34d693d1228ce6b
+      cd_movie/train.txt: blob:d6a0a7459f0f02d6b097901ca7403211ff5eeff1
       cd_movie/valid.txt: 8c595e5651980c79628d1a9b5f6f830aa7dbdb62762c4b0a3bcae9b0879bc0c6
       cell_electronic/test.txt: 92d82171b2da837731b6dd40866308575de3a02ef1f2643292113db1628a65cf
       cell_electronic/train.txt: 530baed970f4538c8cc4181e176e3967dff066e15be6d407aaf2056af8e8ae3e
@@ -33,11 +47,13 @@ papers:
       cloth_sport/train.txt: 12885bf488ae0e3ef11c4dbc518f4bcc82dcccca799ae0506a21a4ce1ccff0c2
       cloth_sport/valid.txt: f53c435ca8ec036048adcdf495e109dd7fc5f0917d1efdc29f4817f86a3f8fee
       electronic_cell/test.txt: a684a32d4d212b18aaa031e1e889858591e74878ac6b41684b28ec0bf20fa9c7
+      electronic_cell/train.txt: blob:7971abbaa83bda822af604215869e6eba3e3b281
       electronic_cell/valid.txt: b0cba9a483781f6ee4da82ccd78ec6f5021553340416e19df1428486bbd62eed
       game_video/test.txt: b61703adcb7c9b0a8e4b61c865b650aee05b84fba7e15d690f0b50df3aa85bdc
       game_video/train.txt: 758f443fde7211f7253d22999d4c94eb6a07ba10661d38ef3a72a5c78c70105f
       game_video/valid.txt: e6dace5c64d53c0df3b09ed606a530b22d5147da068c0ae4e5bf8f805381a973
       movie_cd/test.txt: 4d47a5a03ea612ce80d39d978c160fd58c38c6b368557f58b077bae753eb337b
+      movie_cd/train.txt: blob:0b309abcc1e39f8841089746496765e917ec0193
       movie_cd/valid.txt: 06c6dd53e71f59671f7b22fdf827122df05f5ddabdc668fca4f5d0d974816415
       sport_cloth/test.txt: 6f15fea0aa3ec02e4609aa4245ac7a4c6ea3c5e30d662ed1155698ab606e2582
       sport_cloth/train.txt: 9c85ed3ce03c67d97cbf5f7789c70d74e47187d7ec0c5d220943f7ed4a92a4fc
@@ -54,7 +70,7 @@ papers:
       sport-cloth-overlap: {sport: sport_cloth, cloth: cloth_sport}
       elec-phone-overlap: {elec: electronic_phone, phone: phone_electronic}
       elec-cloth-overlap: {elec: electronic_cloth, cloth: cloth_electronic}
-    sha256:
+    checksums:
       cloth_electronic/test.txt: 0b604b69d3eb531bf99a11e2322f247694f7a593905e0c0c04c54e2a58fb0f78
       cloth_electronic/train.txt: 678124e0dbf8d162041f8b656bd5e89ee2a678df2c85812f94fd7c0bd2062f6f
       cloth_sport/test.txt: 0d034810261027b080d506399426d3eb4f26b4b90a121fe79ebaef246a82b1bd

@@ -13,6 +13,7 @@ import yaml
 from recbole_cdr_curio.cli.main import main
 from recbole_cdr_curio.core.errors import DataError
 from recbole_cdr_curio.data import published
+from recbole_cdr_curio.data.published import abxi
 from recbole_cdr_curio.data.published import papers as paper_sets
 from recbole_cdr_curio.io.atomic import read_atomic
 
@@ -30,7 +31,8 @@ FILES = {
     "phone_sport/train.txt": GRID,
     "phone_sport/test.txt": "1\t7\t1\n",
 }
-UNKNOWN_SUM = "video_game/train.txt"
+BY_BLOB_ID = "video_game/train.txt"
+BLOB_ID = "bc65e8556a12b2f43c284d1bfa511f5d068c9326"  # from git hash-object
 
 
 @pytest.fixture
@@ -41,10 +43,12 @@ def authors(tmp_path, monkeypatch):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(text.encode())
     sums = {name: hashlib.sha256(text.encode()).hexdigest() for name, text in FILES.items()}
-    del sums[UNKNOWN_SUM]
+    sums[BY_BLOB_ID] = f"blob:{BLOB_ID}"
     with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as host:
         url = f"http://127.0.0.1:{host.server_port}/"
-        papers = {name: replace(p, url=url, sha256=sums) for name, p in paper_sets.papers().items()}
+        papers = {
+            name: replace(p, url=url, checksums=sums) for name, p in paper_sets.papers().items()
+        }
         monkeypatch.setattr(paper_sets, "papers", lambda: papers)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         Thread(target=host.serve_forever, args=[0.01], daemon=True).start()
@@ -61,9 +65,7 @@ def rows(folder, domain, part):
 
 
 @pytest.mark.parametrize("download", [True, False])
-def test_rows_stay_as_published_and_unshared_users_are_told_apart(
-    authors, tmp_path, capsys, download
-):
+def test_rows_stay_as_published_and_unshared_users_are_told_apart(authors, tmp_path, download):
     assert get(COLD, tmp_path, *([] if download else ["--from", authors])) == 0
     folder = tmp_path / COLD
     assert rows(folder, "game", "train") == [["game_3", "0"], ["0", "1"], ["2", "1"], ["0", "1"]]
@@ -74,7 +76,40 @@ def test_rows_stay_as_published_and_unshared_users_are_told_apart(
         "dataset": "video",
         "benchmark_filename": ["train", "valid", "test"],
     }
-    assert f"{UNKNOWN_SUM} has no known checksum" in capsys.readouterr().out
+
+
+def test_a_checkout_with_crlf_is_the_published_file(authors, tmp_path):
+    for name, text in FILES.items():
+        (authors / name).write_bytes(text.replace("\n", "\r\n").encode())
+    assert get(COLD, tmp_path, "--from", authors) == 0
+    assert rows(tmp_path / COLD, "video", "test") == [["2", "1"]]
+
+
+@pytest.mark.parametrize("inside", ["", "abe"])
+def test_abxis_histories_become_two_domains_with_raw_ids(tmp_path, monkeypatch, inside):
+    files = {
+        "abe/abe_50_preprocessed.txt": b"1 2|10 3|10 1|20\n0 3|5\n",
+        "abe/map_item_50.txt": b'{"007": [1, 0], "B2": [2, 0], "E": [3, 1]}',
+        "abe/map_user_50.txt": b'{"ann": 0, "bo": 1}',
+    }
+    (tmp_path / "copy" / "abe").mkdir(parents=True)
+    catalogue = abxi.defaults("published")
+    sums = catalogue[abxi.NAME]["origin"]["checksums"]
+    assert sums.keys() == files.keys()
+    for name, content in files.items():
+        (tmp_path / "copy" / name).write_bytes(content)
+        sums[name] = hashlib.sha256(content).hexdigest()
+    assert get(abxi.NAME, tmp_path, "--from", tmp_path / "copy" / inside) == 1
+    monkeypatch.setattr(abxi, "defaults", lambda _: catalogue)
+    assert get(abxi.NAME, tmp_path, "--from", tmp_path / "copy" / inside) == 0
+
+    folder = tmp_path / abxi.NAME
+    beauty, electronics = (read_atomic(path) for path in sorted(folder.glob("*/*.inter")))
+    assert beauty.to_numpy().tolist() == [["bo", "B2", 10], ["bo", "007", 20]]
+    assert electronics.to_numpy().tolist() == [["bo", "E", 10], ["ann", "E", 5]]
+    settings = yaml.safe_load((folder / f"{abxi.NAME}.yaml").read_text())
+    assert settings["source_domain"] == {"dataset": "beauty"}
+    assert settings["cross_domain"] == {"split": "next", "evaluate": "both"}
 
 
 def test_validation_rows_come_out_of_training(authors, tmp_path):
@@ -102,7 +137,7 @@ def test_a_held_out_row_leaves_its_user_and_item_in_training_but_not_its_pair(se
         ("game_video/test.txt", "1\t2\n", True, "not the published file"),
         ("game_video/test.txt", None, False, "Could not download"),
         ("game_video/test.txt", None, True, "is missing"),
-        (UNKNOWN_SUM, "<html>", False, "not rows of a user and an item"),
+        (BY_BLOB_ID, "3\t0\n", True, "not the published file"),
     ],
 )
 def test_a_bad_file_is_refused_and_the_earlier_set_kept(
@@ -116,15 +151,10 @@ def test_a_bad_file_is_refused_and_the_earlier_set_kept(
     assert rows(tmp_path / COLD, "game", "test") == [["1", "1"]]
 
 
-def test_all_but_three_published_files_have_a_checksum():
-    unknown = {
-        file
-        for name, paper in paper_sets.papers().items()
-        for folder in paper.pairs[name].values()
-        for file in paper.files(folder).values()
-        if len(paper.sha256.get(file, "")) != 64
-    }
-    assert unknown == {f"{name}/train.txt" for name in ("cd_movie", "movie_cd", "electronic_cell")}
+def test_every_published_file_has_a_checksum():
+    for name, paper in paper_sets.papers().items():
+        for folder in paper.pairs[name].values():
+            assert set(paper.files(folder).values()) <= paper.checksums.keys()
 
 
 def test_an_unknown_name_gets_the_nearest(tmp_path, capsys):

@@ -1,4 +1,4 @@
-"""The data sets that are known by name: two papers' splits, and a pair cut from MovieLens."""
+"""The data sets that are known by name: three papers' splits, and a pair cut from MovieLens."""
 
 import shlex
 from contextlib import suppress
@@ -6,12 +6,12 @@ from pathlib import Path
 
 from recbole_cdr_curio.core.errors import DataError, nearest
 from recbole_cdr_curio.data.layout import check_replaceable, is_on_disk
-from recbole_cdr_curio.data.published import movielens, papers
+from recbole_cdr_curio.data.published import abxi, movielens, papers
 from recbole_cdr_curio.io.files import replacing_folder
 
 
 def names() -> list[str]:
-    return [*papers.papers(), movielens.NAME]
+    return [*papers.papers(), abxi.NAME, movielens.NAME]
 
 
 def get(name: str, data_path: Path, copy: Path | None = None, replace: bool = False) -> list[str]:
@@ -29,9 +29,12 @@ def get(name: str, data_path: Path, copy: Path | None = None, replace: bool = Fa
     if is_on_disk(folder) and not replace:
         return [f"{folder} is there already. Add --replace to build it again."]
     with replacing_folder(folder, replace=replace) as draft:
-        report = (
-            movielens.build(draft) if name == movielens.NAME else papers.build(name, draft, copy)
-        )
+        if name == movielens.NAME:
+            report = movielens.build(draft)
+        else:
+            report = (
+                abxi.build(draft, copy) if name == abxi.NAME else papers.build(name, draft, copy)
+            )
     return [*report, f"Wrote {folder}."]
 
 

@@ -1,27 +1,24 @@
 """The splits that the authors of CDRIB and DisenCDR published, converted row for row."""
 
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 
-from recbole_cdr_curio.core.errors import DataError
 from recbole_cdr_curio.core.settings import defaults
-from recbole_cdr_curio.core.split import PHASES
 from recbole_cdr_curio.data.layout import DOMAIN_BLOCKS, write_settings, write_table
+from recbole_cdr_curio.data.published.origin import Origin
 
+PHASES = ("train", "valid", "test")
 Split = dict[str, pd.DataFrame]  # one domain's rows, by part
 
 
 @dataclass(frozen=True)
-class Paper:
-    credit: str
-    url: str
+class Paper(Origin):
     cold_start: bool  # such splits have validation rows, and users who are in one domain only
     pairs: dict[str, dict[str, str]]
-    sha256: dict[str, str]
 
     def files(self, folder: str) -> dict[str, str]:
         parts = PHASES if self.cold_start else ("train", "test")
@@ -38,12 +35,11 @@ def build(name: str, folder: Path, copy: Path | None) -> list[str]:
     paper, catalogue = papers()[name], defaults("published")
     report = [f"{name}: Amazon reviews, as split by {paper.credit}"]
     splits: dict[str, Split] = {domain: {} for domain in paper.pairs[name]}
-    with TemporaryDirectory() as downloads:
-        for domain, original in paper.pairs[name].items():
-            for part, file in paper.files(original).items():
-                path = copy / file if copy else _download(paper.url, file, Path(downloads))
-                report += _verify(path, file, paper.sha256.get(file))
-                splits[domain][part] = _read(path)
+    for domain, original in paper.pairs[name].items():
+        for part, file in paper.files(original).items():
+            text, fields = BytesIO(paper.fetch(file, copy)), ["user_id", "item_id"]
+            rows = pd.read_csv(text, sep="\t", header=None, usecols=[0, 1], dtype=np.int64)
+            splits[domain][part] = rows.set_axis(fields, axis=1)
 
     if paper.cold_start:
         _tell_users_apart(splits)
@@ -92,42 +88,3 @@ def _tell_users_apart(splits: dict[str, Split]) -> None:
         users = split["train"]["user_id"]
         prefix = np.where(users > last_shared, f"{domain}_", "")
         split["train"]["user_id"] = prefix + users.astype(str)
-
-
-def _download(url: str, file: str, folder: Path) -> Path:
-    import pooch
-
-    path = folder / file
-    path.parent.mkdir(exist_ok=True)
-    try:
-        pooch.HTTPDownloader(progressbar=True)(url + file, path, None)
-    except OSError as error:
-        raise DataError(
-            f"Could not download {url}{file} ({type(error).__name__}). Try again, or give a copy "
-            "of the authors' dataset folder with --from."
-        ) from None
-    return path
-
-
-def _verify(path: Path, file: str, expected: str | None) -> list[str]:
-    import pooch
-
-    if not path.is_file():
-        raise DataError(f"{path} is missing. --from takes the authors' folder that holds {file}.")
-    found = pooch.file_hash(str(path))
-    if expected is None:
-        return [f"{file} has no known checksum, so only its form was checked. SHA-256: {found}"]
-    if found != expected:
-        raise DataError(
-            f"{file} is not the published file: its checksum is {found[:12]}, not {expected[:12]}. "
-            "Fetch it again; with --from, check that the folder is this paper's."
-        )
-    return []
-
-
-def _read(path: Path) -> pd.DataFrame:
-    try:
-        rows = pd.read_csv(path, sep="\t", header=None, usecols=[0, 1], dtype=np.int64)
-    except ValueError:
-        raise DataError(f"{path} is not rows of a user and an item. Fetch it again.") from None
-    return rows.set_axis(["user_id", "item_id"], axis=1)
