@@ -42,8 +42,7 @@ def import_with_pandas(log: Path, out: Path, dates: bool) -> None:
     rows = pd.read_csv(log, dtype={"user": str, "item": str}, keep_default_na=False)
     if dates:
         rows["time"] = pd.to_datetime(rows["time"]).astype("int64") // 10**9
-    rows = rows.sort_values("time", kind="stable").drop_duplicates(["user", "item"], keep="last")
-    rows.sort_index().to_csv(out, sep="\t", index=False)
+    rows.drop_duplicates(["user", "item", "time"], keep="last").to_csv(out, sep="\t", index=False)
 
 
 def read_as_recbole(path: Path) -> None:

@@ -43,7 +43,7 @@ def add_commands(commands: Any) -> None:
         nargs="+",
         type=Path,
         metavar="FILE",
-        help="one or two tables (CSV, TSV, MovieLens ::, Parquet), the source first",
+        help="one or two tables (CSV, TSV, ::, Parquet, .xlsx, JSON Lines, .gz), the source first",
     )
     for role, content in COLUMNS.items():
         required = role in ("user", "item")
@@ -59,12 +59,21 @@ def add_commands(commands: Any) -> None:
     )
     own.add_argument(
         "--split",
-        choices=["overlap", "cold_start"],
-        help=f"how two domains are evaluated (default: {importing.default_split()})",
+        choices=importing.SPLITS,
+        help="which rows test (default: calendar where there are times, else overlap)",
     )
+    own.add_argument(
+        "--min-rating",
+        type=_rating,
+        metavar="X",
+        help='a lower rating is seen, not liked; or "off" (default: the middle of a star scale)',
+    )
+    own.add_argument("--encoding", metavar="NAME", help="such as cp1252 or utf-16 (default: utf-8)")
     own.add_argument("--links", type=Path, metavar="FILE", help="social links: user, friend")
     own.add_argument("--time-format", metavar="FORMAT", help="of dates, such as %%d/%%m/%%Y")
-    own.add_argument("--replace", action="store_true", help="replace a data set of this name")
+    own.add_argument(
+        "--replace", action="store_true", help="replace a data set, keeping edits to its YAML"
+    )
 
     check = _add_action(actions, "audit", _audit, "count a data set's rows, overlap and leaks")
     check.add_argument("--json", action="store_true", help="print one JSON object")
@@ -85,6 +94,15 @@ def _add_action(
     )
     parser.set_defaults(handle=handle)
     return parser
+
+
+def _rating(text: str) -> float | str:
+    if text.lower() in ("off", "none"):
+        return "off"
+    try:
+        return float(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError('give a number, such as 3.5, or "off"') from None
 
 
 def _get(args: argparse.Namespace) -> None:
@@ -114,6 +132,10 @@ def _audit(args: argparse.Namespace) -> None:
 
 def _import(args: argparse.Namespace) -> None:
     columns = {role: names for role in COLUMNS if (names := getattr(args, role))}
-    sources = importing.Sources(args.files, columns, args.domains, args.links, args.time_format)
-    report = importing.import_set(args.name, args.data_path, sources, args.split, args.replace)
+    sources = importing.Sources(
+        args.files, columns, args.domains, args.links, args.time_format, args.encoding
+    )
+    report = importing.import_set(
+        args.name, args.data_path, sources, args.split, args.replace, args.min_rating
+    )
     print(*report, sep="\n")

@@ -2,6 +2,7 @@
 one_domain:
   cross_domain: {seed: 2020}
   valid_metric: NDCG@10
-two_domains:
-  cross_domain: {split: overlap, evaluate: both}
+several_domains:
+  cross_domain: {evaluate: both}
   valid_metric: NDCG@10
+calendar_split: {valid: 0.1, test: 0.1}

@@ -8,35 +8,80 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recbole_cdr_curio.core.errors import DataError
-from recbole_cdr_curio.core.rows import Flags
 
 YEAR_1973 = 1e8  # smaller times are counters or spreadsheet serials
+MIN_PEERS = 3  # other ids, to judge a number of rows by
+NO_ONE = (
+    r"(?i)^\s*(?:0|0\.0|-1|-|\\N|null|none|nan|#?n/?a|<na>"
+    r"|undefined|unknown|guest|anonymous|\(not set\))\s*$"
+)
 
 
-def among(ids: pd.Series, known: pd.Series) -> Flags:
+def among(ids: pd.Series, known: pd.Series) -> np.ndarray:
     """`Series.isin`, which is very slow for many Arrow strings."""
     return np.asarray(pc.is_in(pa.array(ids), pa.array(known)))
 
 
-def merge_repeats(rows: pd.DataFrame) -> pd.DataFrame:
-    """Of a user's rows for one item, keep the latest; of equal times, the last in the file."""
+def drop_placeholders(rows: pd.DataFrame, report: list[str]) -> pd.DataFrame:
+    """A word such as NULL is an id like any other, unless it has far more rows than any other."""
+    for role in ("user", "item"):
+        if not rows[role].str.contains(NO_ONE).any():  # quicker than counting
+            continue
+        counts = rows[role].value_counts()
+        is_word = counts.index.str.contains(NO_ONE).to_numpy(bool)
+        words, others = counts[is_word], counts[~is_word]
+        for word, count in words.items() if len(others) else ():
+            # Where ids count up from 0, that may well be the busiest.
+            is_first = word in ("0", "0.0") and word.replace("0", "1", 1) in others
+            found = f"{count:,} rows whose {role} is {word!r}"
+            if count > (5 if is_first else 2) * others.max() and len(others) >= MIN_PEERS:
+                if 2 * count > len(rows):
+                    raise DataError(f"Most rows name no {role}: there are {found}. Delete them.")
+                rows = rows[rows[role] != word]
+                report.append(f"  skipped {found}. If that is one {role}, give it another id")
+            elif count > others.max() or not is_first:
+                report.append(f"  kept {found}. If that means no {role}, empty those cells")
+    return rows
+
+
+def check_spellings(tables: list[pd.DataFrame], report: list[str]) -> None:
+    """12 beside 12.0 shows that some of the ids have been through floating point."""
+    columns = [("user", pd.concat([rows["user"] for rows in tables]))]
+    for role, column in [*columns, *(("item", rows["item"]) for rows in tables)]:
+        floats = column[column.str.endswith(".0")].drop_duplicates()
+        floats = floats[floats.str.fullmatch(r"\d+\.0")]
+        if len(floats) and len(twice := floats[among(floats.str[:-2], column)]):
+            found = f"{len(twice):,} {role} ids are written in two ways, such as "
+            found += f"{twice.iloc[0][:-2]!r} and {twice.iloc[0]!r}"
+            cure = "Export the column as text, or delete the .0"
+            if len(twice) > 1:
+                raise DataError(f"{found}, and would count twice. {cure}.")
+            report.append(f"{found}, and count as two. If they are one: {cure.lower()}")
+
+
+def merge_repeats(rows: pd.DataFrame, keep_purchases: bool) -> pd.DataFrame:
+    """Of a user's rows for one item, keep the latest; of equal times, the last in the file.
+
+    With `keep_purchases`, rows at different times all stay.
+    """
     (users, _), (items, distinct_items) = pd.factorize(rows["user"]), pd.factorize(rows["item"])
     pairs = pd.Series(users * len(distinct_items) + items)
-    repeats = pairs[pairs.duplicated(keep=False)]
+    repeats = pairs[pairs.duplicated(keep=False)].to_frame("pair")
     if "time" in rows:
-        times = np.nan_to_num(rows["time"].to_numpy()[repeats.index], nan=-np.inf)
-        repeats = repeats.iloc[np.argsort(times, kind="stable")]
+        repeats["time"] = rows["time"].to_numpy()[repeats.index]
+        repeats = repeats.sort_values("time", kind="stable", na_position="first")
     keep = np.ones(len(rows), dtype=bool)
-    keep[repeats.index[repeats.duplicated(keep="last")]] = False
+    keep[repeats.index[repeats.duplicated(None if keep_purchases else "pair", keep="last")]] = False
     return rows[keep]
 
 
-def describe(domain: str, rows: pd.DataFrame, merged: int) -> list[str]:
+def describe(domain: str, rows: pd.DataFrame, merged: int, keep_purchases: bool) -> list[str]:
     ids = {role: rows[role].drop_duplicates() for role in ("user", "item")}
     notes = []
     if merged:
-        kept = "the latest" if "time" in rows else "the last in the file"
-        notes.append(f"dropped {merged:,} rows that repeat a user and an item, keeping {kept}")
+        kept = "the latest" if "time" in rows and not keep_purchases else "the last in the file"
+        what = "a user, an item and a time" if keep_purchases else "a user and an item"
+        notes.append(f"dropped {merged:,} rows that repeat {what}, keeping {kept}")
     if "rating" in rows and rows["rating"].notna().any():
         notes.append(f"ratings from {rows['rating'].min():g} to {rows['rating'].max():g}")
     if "time" in rows and rows["time"].notna().any():
@@ -53,7 +98,7 @@ def describe(domain: str, rows: pd.DataFrame, merged: int) -> list[str]:
     return [f"{domain}: {counts}", *(f"  {note}" for note in notes)]
 
 
-def check_pair(domains: Mapping[str, pd.DataFrame]) -> list[str]:
+def check_shared(domains: Mapping[str, pd.DataFrame]) -> list[str]:
     """Refuse two domains with no user or no clock in common, and report what they share."""
     users, items = (
         [rows[role].drop_duplicates() for rows in domains.values()] for role in ("user", "item")
@@ -76,16 +121,15 @@ def check_pair(domains: Mapping[str, pd.DataFrame]) -> list[str]:
         )
     report = [f"{shared_users:,} users are in both domains"]
     if shared_items:
-        report.append(f"{shared_items:,} item ids are in both domains, and count as two items each")
+        report.append(
+            f"{shared_items:,} item ids occur in both domains; each domain keeps its own items"
+        )
     return report
 
 
 def _time_span(times: pd.Series) -> str:
     if times.max() < YEAR_1973:
-        return (
-            f"times from {times.min():g} to {times.max():g} are too small for Unix times, and give "
-            "only an order; if they are a spreadsheet's dates, save them as in 2024-01-31"
-        )
+        return f"times from {times.min():g} to {times.max():g} are no dates, and give only an order"
     first, last = (
         np.datetime64(int(time), "s").astype("M8[D]") for time in times.agg(["min", "max"])
     )

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
+from tqdm import tqdm
 
 from recbole_cdr_curio.core.errors import ConfigError, DataError
-from recbole_cdr_curio.data.importing.cleaning import among
-from recbole_cdr_curio.io.tables import MissingColumnError, read_table
-from recbole_cdr_curio.io.tables.columns import loosely
+from recbole_cdr_curio.data.importing.cleaning import among, drop_placeholders
+from recbole_cdr_curio.io.tables import MissingColumnError, loosely, read_table
+from recbole_cdr_curio.io.text import unpacked_name
 
 OPTIONAL = ("rating", "time")
 MAX_VALUES_SHOWN = 10
@@ -22,6 +23,7 @@ class Sources:
     domains: Sequence[str] = ()
     links: Path | None = None
     time_format: str | None = None
+    encoding: str | None = None
 
     def __post_init__(self) -> None:
         if len(self.files) > 2 or len(self.domains) > 2:
@@ -39,18 +41,27 @@ class Sources:
             raise ConfigError("Each domain needs a name of its own. Give them with --domains A,B.")
 
     @property
-    def n_domains(self) -> int:
-        return 2 if "domain" in self.columns and not self.domains else len(self._names)
+    def named_columns(self) -> dict[str, list[str]]:
+        """By role, the names that the files give their columns."""
+        files = [self.columns_of(number) for number in range(len(self.files))]
+        named = [names for names in files if not all(map(str.isdecimal, names.values()))]
+        found = {role: [names[role] for names in named if role in names] for role in self.columns}
+        return {role: list(dict.fromkeys(names)) for role, names in found.items() if names}
+
+    def columns_of(self, number: int) -> dict[str, str]:
+        names = {role: given[number % len(given)] for role, given in self.columns.items()}
+        return {role: name for role, name in names.items() if name or role not in OPTIONAL}
 
     @property
     def _names(self) -> list[str]:
-        return [name.strip() for name in self.domains or [file.stem for file in self.files]]
+        return [
+            name.strip() for name in self.domains or [unpacked_name(f).stem for f in self.files]
+        ]
 
     def read_domains(self, report: list[str]) -> dict[str, pd.DataFrame]:
         """Each domain's rows, source first."""
-        tables = [self._read(number) for number in range(len(self.files))]
-        for file, rows in zip(self.files, tables, strict=True):
-            report.append(f"{file}: read {len(rows):,} rows")
+        numbers = tqdm(range(len(self.files)), "Reading", unit="file", leave=False, disable=None)
+        tables = [self._read(number, report) for number in numbers]
         if "domain" in self.columns:
             tables = self._part(tables[0], report)
         return dict(zip(self._names, tables, strict=True))
@@ -61,7 +72,9 @@ class Sources:
         """The distinct links between two different users of `domains`."""
         if self.links is None:
             return None
-        links = read_table(self.links, {"user": "1", "friend": "2"})
+        links = read_table(
+            self.links, {"user": "1", "friend": "2"}, encoding=self.encoding, tell=report.append
+        )
         users = pd.concat([rows["user"] for rows in domains.values()]).drop_duplicates()
         known = pd.DataFrame({role: among(ids, users) for role, ids in links.items()})
         if len(links) and not known.iloc[0].any():  # a header
@@ -80,12 +93,10 @@ class Sources:
         )
         return kept.set_axis(["source_id", "target_id"], axis=1)
 
-    def _read(self, number: int) -> pd.DataFrame:
-        file = self.files[number]
-        names = {role: given[number % len(given)] for role, given in self.columns.items()}
-        names = {role: name for role, name in names.items() if name or role not in OPTIONAL}
+    def _read(self, number: int, report: list[str]) -> pd.DataFrame:
+        file, names = self.files[number], self.columns_of(number)
         try:
-            rows = read_table(file, names, time_format=self.time_format)
+            rows = read_table(file, names, (), self.time_format, self.encoding, report.append)
         except MissingColumnError as error:
             raise DataError(
                 f"{error} Name the {error.role} column with --{error.role}, or, if there is no "
@@ -98,7 +109,8 @@ class Sources:
         for role in OPTIONAL:
             if role in rows and rows[role].isna().all():
                 raise DataError(f'{file}: the column "{names[role]}" is empty. Leave out --{role}.')
-        return rows
+        report.append(f"{file}: read {len(rows):,} rows")
+        return drop_placeholders(rows, report)
 
     def _part(self, rows: pd.DataFrame, report: list[str]) -> list[pd.DataFrame]:
         values = rows.pop("domain")
