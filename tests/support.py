@@ -11,16 +11,19 @@ from recbole.data import create_dataset, data_preparation
 from recbole.utils import get_model, get_trainer, init_seed
 
 from recbole_cdr_curio.data.layout import write_table
+from recbole_cdr_curio.io.atomic import write_atomic
 
 DOMAINS = ("books", "films")
 
 
-def generate(n_users=160, n_items=60, per_user=10, in_one_domain=20, specific=0.5, seed=0):
+def generate(
+    n_users=160, n_items=60, per_user=10, in_one_domain=20, specific=0.5, seed=0, names=DOMAINS
+):
     """Each user's choices follow a shared taste, and a taste specific to the domain."""
     generator = np.random.default_rng(seed)
-    tastes = {name: generator.normal(size=(n_users, 2)) for name in ("shared", *DOMAINS)}
+    tastes = {name: generator.normal(size=(n_users, 2)) for name in ("shared", *names)}
     frames = {}
-    for number, name in enumerate(DOMAINS):
+    for number, name in enumerate(names):
         traits = generator.normal(size=(2, 2, n_items))
         traits /= np.linalg.norm(traits, axis=1, keepdims=True)
         liking = 2.5 * (tastes["shared"] @ traits[0] + specific * tastes[name] @ traits[1])
@@ -71,6 +74,20 @@ def write_pair(root, frames, name="pair", **settings):
             write_table(root / name / domain / f"{stem}.inter", frame)
     settings = blocks | {"cross_domain": {"evaluate": "both"}} | settings
     (root / name / f"{name}.yaml").write_text(yaml.safe_dump(settings))
+    return {"dataset": name, "data_path": str(root)}
+
+
+def write_many(root, frames, name="many", products=None, **settings):
+    """A frame for each of any number of domains, and perhaps a frame of its products."""
+    for number, (domain, rows) in enumerate(frames.items()):
+        stem = root / name / f"d{number}" / f"d{number}"
+        stem.parent.mkdir(parents=True)
+        write_table(stem.with_suffix(".inter"), rows)
+        if (table := (products or {}).get(domain)) is not None:
+            types = dict.fromkeys(table, "token_seq") | {"item_id": "token"}
+            write_atomic(stem.with_suffix(".item"), table, types)
+    blocks = [{"dataset": f"d{number}", "name": domain} for number, domain in enumerate(frames)]
+    (root / name / f"{name}.yaml").write_text(yaml.safe_dump({"domains": blocks} | settings))
     return {"dataset": name, "data_path": str(root)}
 
 

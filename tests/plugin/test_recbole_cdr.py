@@ -116,7 +116,6 @@ def test_dynamic_negatives_are_drawn_in_every_phase(pair):
 @pytest.mark.parametrize(
     ("model", "key", "value"),
     [
-        ("CMF", "item_link_file_path", "items.link"),
         ("CMF", "train_epochs", ["SOURCE:3", "TARGET:3", "OVERLAP:3"]),
         ("CMF", "train_epochs", ["BOTH:many"]),
         ("CMF", "train_epochs", 300),
