@@ -64,7 +64,7 @@ def implicit_recommend(scorer: Any, split: Any) -> Callable[[Any], np.ndarray]:
         model = AlternatingLeastSquares()
     target = split.domains[-1]
     model.user_factors, model.item_factors = scorer.users[-1].numpy(), scorer.items[-1].numpy()
-    seen = csr_matrix(split.matrix(split.seen("test").rows)[:, target.items])
+    seen = csr_matrix(split.matrix(split.had("test").rows)[:, target.items])
     return lambda numbers: target.start + model.recommend(numbers, seen[numbers], N=K)[0]
 
 

@@ -1,4 +1,4 @@
-"""`recbole-curio export`, `recommend` and `explain`."""
+"""`recbole-curio export`, `recommend`, `similar` and `explain`."""
 
 import argparse
 from pathlib import Path
@@ -6,6 +6,8 @@ from typing import Any
 
 from recbole_cdr_curio.core.errors import ConfigError
 from recbole_cdr_curio.core.settings import defaults
+
+TABLES = ".csv, .tsv, .csv.gz, .parquet or .xlsx"
 
 
 def add_commands(commands: Any) -> None:
@@ -29,7 +31,8 @@ def add_commands(commands: Any) -> None:
     _add_model(parser)
     parser.set_defaults(handle=_export)
 
-    parser = _add_reader(commands, "recommend", "write lists from an export", ".csv or .parquet")
+    parser = _add_reader(commands, "recommend", "write lists from an export", TABLES)
+    _add_domains(parser, "a pair's target, or else all")
     who = parser.add_mutually_exclusive_group()
     who.add_argument(
         "--users", type=Path, metavar="FILE", help='a table with a "user" column (default: all)'
@@ -44,9 +47,22 @@ def add_commands(commands: Any) -> None:
         parser.add_argument(
             flag, type=Path, metavar="FILE", help=f'a table with an "item" column: {effect}'
         )
+    parser.add_argument(
+        "--new-domains",
+        action="store_true",
+        help="one list a user, from the domains in which they have no row",
+    )
+    parser.add_argument("--time-format", metavar="FORMAT", help="of dates, such as %%d/%%m/%%Y")
+    parser.add_argument("--encoding", metavar="NAME", help="of the files read (default: utf-8)")
     parser.set_defaults(handle=_recommend)
 
+    parser = _add_reader(commands, "similar", "write what each item's buyers also bought", TABLES)
+    _add_domains(parser, "each item's own")
+    parser.add_argument("--from", dest="origin", metavar="NAME", help="this domain's items only")
+    parser.set_defaults(handle=_similar)
+
     parser = _add_reader(commands, "explain", "draw why a user gets their list", ".png, .svg, .pdf")
+    parser.add_argument("--domain", metavar="NAME", help="of the list (default: the last)")
     parser.add_argument("--user", required=True, metavar="ID")
     parser.set_defaults(handle=_explain)
 
@@ -55,7 +71,6 @@ def _add_reader(commands: Any, name: str, summary: str, formats: str) -> argpars
     parser = commands.add_parser(name, help=summary, description=summary)
     parser.add_argument("folder", type=Path, metavar="DIR", help="an export")
     parser.add_argument("--out", type=Path, required=True, metavar="FILE", help=formats)
-    parser.add_argument("--domain", metavar="NAME", help="to recommend from (default: the target)")
     parser.add_argument(
         "--top",
         type=int,
@@ -65,6 +80,11 @@ def _add_reader(commands: Any, name: str, summary: str, formats: str) -> argpars
     )
     _add_model(parser)
     return parser
+
+
+def _add_domains(parser: argparse.ArgumentParser, default: str) -> None:
+    summary = f'to draw from; give it again for more, or "all" (default: {default})'
+    parser.add_argument("--domain", action="append", metavar="NAME", help=summary)
 
 
 def _add_model(parser: argparse.ArgumentParser) -> None:
@@ -95,21 +115,36 @@ def _export(args: argparse.Namespace) -> None:
     print(export(args.checkpoint, args.out, args.as_evaluated, args.data_path))
 
 
-def _recommend(args: argparse.Namespace) -> None:
+def _require_writable(args: argparse.Namespace, *inputs: Path | None) -> None:
+    from recbole_cdr_curio.io.output import writer_for
     from recbole_cdr_curio.serving.folder import FILES, MANIFEST
 
     exported = [args.folder / name for name in (MANIFEST, *FILES)]
-    inputs = [args.users, args.history, args.allow, args.block, *exported]
-    if args.out.resolve() in [path.resolve() for path in inputs if path]:
+    if args.out.resolve() in [path.resolve() for path in (*inputs, *exported) if path]:
         raise ConfigError(f"{args.out} is also an input, and would be lost. Give another --out.")
-    counts = _load(args).write(
+    writer_for(args.out)
+
+
+def _similar(args: argparse.Namespace) -> None:
+    _require_writable(args)
+    count = _load(args).write_similar(args.out, args.top, args.domain, args.origin)
+    print(f"Wrote {count:,} lists to {args.out}.")
+
+
+def _recommend(args: argparse.Namespace) -> None:
+    _require_writable(args, args.users, args.history, args.allow, args.block)
+    recommender = _load(args)
+    reader = recommender.reader
+    reader.time_format, reader.encoding = args.time_format, args.encoding
+    counts = recommender.write(
         args.out,
-        _column(args.users, "user"),
+        reader.column(args.users, "user"),
         args.top,
         args.domain,
         history=args.history,
-        allow=_column(args.allow, "item"),
-        block=_column(args.block, "item"),
+        allow=reader.column(args.allow, "item"),
+        block=reader.column(args.block, "item"),
+        new_domains=args.new_domains,
     )
     print(
         f"Wrote {counts.total():,} lists to {args.out}: {counts['model']:,} by the model, "
@@ -125,12 +160,6 @@ def _explain(args: argparse.Namespace) -> None:
         print("History items that count most, by the share of the scores lost without each:")
         _print(reasons.contributions)
     print(f"Wrote {args.out}.")
-
-
-def _column(path: Path | None, name: str) -> Any:
-    from recbole_cdr_curio.io.tables import read_table
-
-    return None if path is None else read_table(path, {name: name})[name]
 
 
 def _print(table: Any) -> None:

@@ -157,15 +157,13 @@ class Split:
             self.memo[key] = Histories.of(rows, len(self.raw_users))
         return self.memo[key]
 
-    def seen(self, phase: Phase) -> Histories:
-        """The rows whose items each user has had before `phase`."""
-        key = ("seen", phase == "test")
+    def had(self, phase: Phase) -> Histories:
+        """Each user's rows of any use before `phase`."""
+        key = ("had", phase == "test")
         if key not in self.memo:
-            known, histories = self.known(phase), self.histories(phase)
-            is_same = known.sum() == len(histories.rows) and self.catalogue.product is None
-            self.memo[key] = (
-                histories if is_same else self.as_seen(self.rows[known], len(histories))
-            )
+            known, own = self.known(phase), self.histories(phase)
+            is_same = known.sum() == len(own.rows)
+            self.memo[key] = own if is_same else Histories.of(self.rows[known], len(own))
         return self.memo[key]
 
     def as_seen(self, rows: Rows, n_users: int) -> Histories:
@@ -181,8 +179,9 @@ class Split:
         rated = self.histories(phase, dislikes=True).take(users) if self._has_dislikes else None
         seen = None
         if not self.settings.repeatable and more.get("candidates") is None:
-            is_same = self.seen(phase) is self.histories(phase)
-            seen = histories if is_same else self.seen(phase).take(users)
+            is_same = self.had(phase) is self.histories(phase)
+            seen = histories if is_same else self.had(phase).take(users)
+            seen = seen if self.catalogue.product is None else self.as_seen(seen.rows, len(users))
         return Query(domain, users, histories, rated, seen, **more)
 
     def evaluated_as(self, other: DataSettings) -> "Split":

@@ -3,8 +3,6 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,24 +10,20 @@ import pandas as pd
 from recbole_cdr_curio.core.catalogue import Domain
 from recbole_cdr_curio.core.errors import DataError
 from recbole_cdr_curio.core.query import Query
-from recbole_cdr_curio.core.rows import Histories, Ints, Rows, contains
+from recbole_cdr_curio.core.rows import Flags, Histories, Ints, Rows, contains
 from recbole_cdr_curio.core.split import Split
-from recbole_cdr_curio.io.tables import read_frame, read_table
 from recbole_cdr_curio.io.tables.columns import loosely
 from recbole_cdr_curio.serving.ids import UNKNOWN, Ids, RawIds, distinct, report
 from recbole_cdr_curio.serving.served import Served
 
 log = logging.getLogger(__name__)
 
-OPTIONAL = ("rating", "time", "domain")
-COLUMNS = {name: name for name in ("user", "item", *OPTIONAL)}
-History: TypeAlias = pd.DataFrame | str | Path
-
 
 @dataclass(frozen=True, eq=False)
 class Audience:
     names: np.ndarray
     query: Callable[[Domain, Ints], Query]  # for those at these places of `names`
+    has_domain: Callable[[Ints], Flags]  # they x domains
 
     def __len__(self) -> int:
         return len(self.names)
@@ -38,21 +32,21 @@ class Audience:
 def by_id(users: RawIds | None, split: Split, ids: Ids) -> Audience:
     names = split.raw_users[ids.everyone] if users is None else distinct(users, "user")
     numbers = ids.everyone if users is None else ids.users(names)
-    return Audience(names, lambda domain, lines: split.query("test", domain, numbers[lines]))
+    return Audience(
+        names,
+        lambda domain, lines: split.query("test", domain, numbers[lines]),
+        lambda lines: _has_domain(split.had("test").take(numbers[lines]).rows, len(lines), split),
+    )
 
 
-def by_history(history: History, served: Served, ids: Ids) -> Audience:
+def by_history(table: pd.DataFrame, origin: str, served: Served, ids: Ids) -> Audience:
     """The table adds to whatever the export knows of a user."""
-    if isinstance(history, pd.DataFrame):
-        origin, table = "The history", read_frame(history, "The history", COLUMNS, OPTIONAL)
-    else:
-        origin, table = str(history), read_table(Path(history), COLUMNS, OPTIONAL)
     split = served.split
     lines, found = pd.factorize(table["user"])
     names, items = np.asarray(found, dtype=object), _items(table, origin, split, ids)
     users, given = ids.users(names), _rows(lines, items, table, split.train)[items != UNKNOWN]
 
-    had = split.seen("test").take(users).rows
+    every, had = given, split.had("test").take(users).rows
     rated = _merged(split.histories("test", dislikes=True).take(users).rows, given, split)
     histories = [Histories.of(rows, len(names)) for rows in (_liked(rated, split), rated)]
     if not split.settings.repeatable:
@@ -71,7 +65,24 @@ def by_history(history: History, served: Served, ids: Ids) -> Audience:
     def query(domain: Domain, lines: Ints) -> Query:
         return Query(domain, users[lines], *(each.take(lines) for each in histories))  # type: ignore[arg-type]
 
-    return Audience(names, query)
+    has_domain = _has_domain(had, len(names), split) | _has_domain(every, len(names), split)
+    if "domain" in table:  # a row of an unknown item shows its domain all the same
+        domain, row = _fits(table["domain"], split).nonzero()
+        has_domain[lines[row], domain] = True
+    return Audience(names, query, has_domain.__getitem__)
+
+
+def _has_domain(rows: Rows, n_users: int, split: Split) -> Flags:
+    flags = np.zeros((n_users, len(split.domains)), dtype=bool)
+    flags[rows.user, split.catalogue.domain_index(rows.item)] = True
+    return flags
+
+
+def _fits(labels: pd.Series, split: Split) -> Flags:
+    """Domains x rows: whether the row names that domain."""
+    codes, found = pd.factorize(labels)
+    meant = [(domain.role, loosely(domain.name)) for domain in split.domains]
+    return np.array([[loosely(each) in own for each in found] for own in meant], bool)[:, codes]
 
 
 def _items(table: pd.DataFrame, origin: str, split: Split, ids: Ids) -> Ints:
@@ -79,12 +90,12 @@ def _items(table: pd.DataFrame, origin: str, split: Split, ids: Ids) -> Ints:
     readings = np.stack([ids.items(names, domain) for domain in split.domains])
     is_placed = np.ones(len(table), dtype=bool)
     if "domain" in table:
-        codes, labels = pd.factorize(table["domain"])
-        meant = [("", domain.role, loosely(domain.name)) for domain in split.domains]
-        fits = np.array([[loosely(label) in own for label in labels] for own in meant], dtype=bool)
-        readings, is_placed = readings * fits[:, codes], fits[:, codes].sum(axis=0) > 0
+        fits = _fits(table["domain"], split) | (table["domain"].fillna("") == "").to_numpy(bool)
+        readings, is_placed = readings * fits, fits.any(axis=0)
         report(table["domain"].to_numpy(object)[~is_placed], "history rows with an unknown domain")
-    if len(doubtful := np.flatnonzero((readings != UNKNOWN).sum(axis=0) > 1)):
+    products = split.catalogue.products(readings)
+    is_other = (readings != UNKNOWN) & (products != products.max(axis=0))
+    if len(doubtful := np.flatnonzero(is_other.any(axis=0))):
         having = [split.domains[index].name for index in np.flatnonzero(readings[:, doubtful[0]])]
         raise DataError(
             f'{origin}, row {table.index[doubtful[0]]}: the item "{names[doubtful[0]]}" is in '

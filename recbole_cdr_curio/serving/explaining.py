@@ -58,7 +58,7 @@ class Explainer:
             self.served.split.catalogue,
             request.audience.names,
         )
-        listed, query = next(request.tables()), request.query(np.arange(1))
+        listed, query = next(request.tables()), request.query(request.domains[0], np.arange(1))
         if listed.empty:
             raise DataError(f'"{user}" has every item of "{query.domain.name}", and no list.')
         if (listed["basis"] == "popularity").all():

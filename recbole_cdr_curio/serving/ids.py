@@ -1,13 +1,13 @@
 """Raw ids, as users bring them, to the numbers that models use."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from recbole_cdr_curio.core.catalogue import Domain
+from recbole_cdr_curio.core.catalogue import Domain, listed
 from recbole_cdr_curio.core.errors import DataError
 from recbole_cdr_curio.core.rows import Ints
 from recbole_cdr_curio.core.split import Split
@@ -22,6 +22,7 @@ class Ids:
     def __init__(self, split: Split) -> None:
         # A feature file can name users who have no row. The model knows nothing of them.
         self.everyone = np.flatnonzero(np.bincount(split.rows.user))
+        self._catalogue = split.catalogue
         self._users = _index(split.raw_users, self.everyone)
         self._items = {
             d: _index(split.catalogue.raw_ids, np.arange(d.start, d.stop)) for d in split.domains
@@ -33,12 +34,28 @@ class Ids:
     def items(self, names: np.ndarray, domain: Domain) -> Ints:
         return _numbers(self._items[domain], names)
 
-    def listed(self, items: RawIds, domain: Domain, purpose: str) -> Ints:
-        """The known items of an allow or block list."""
+    def is_user(self, name: str) -> bool:
+        return name in self._users
+
+    def is_item(self, name: str) -> bool:
+        return any(name in own for own in self._items.values())
+
+    def listed(self, items: RawIds, domains: Sequence[Domain], origin: str) -> Ints:
+        """The items that these ids stand for in any of `domains`, in their order."""
         names = distinct(items, "item")
-        numbers = self.items(names, domain)
-        report(names[numbers == UNKNOWN], f'ids in the {purpose} list not in "{domain.name}"')
-        return numbers[numbers != UNKNOWN]
+        readings = np.column_stack([self.items(names, domain) for domain in domains])
+        where = listed([domain.name for domain in domains])
+        report(names[(readings == UNKNOWN).all(axis=1)], f"ids in {origin} not in {where}")
+        return readings[readings != UNKNOWN]
+
+    def one_reading(self, items: Ints, domain: Domain) -> Ints:
+        """Of items with one raw id, that of `domain`, or else the first."""
+        order = np.argsort(~domain.holds(items), kind="stable")
+        is_second = pd.Index(self._catalogue.raw_ids[items[order]]).duplicated()
+        if self._catalogue.product is None:
+            others = self._catalogue.raw_ids[items[order[is_second]]]
+            report(others, "items whose id another domain uses too (name theirs with --from)")
+        return items[np.sort(order[~is_second])]
 
 
 def distinct(ids: RawIds, kind: str) -> np.ndarray:

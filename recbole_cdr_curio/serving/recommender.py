@@ -1,124 +1,198 @@
 """An export, loaded: raw ids in, tables of raw ids out."""
 
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from numbers import Integral
 from pathlib import Path
-from typing import Self
+from typing import Any, Self, TypeAlias
 
+import numpy as np
 import pandas as pd
 import torch
+from torch import Tensor
 
+from recbole_cdr_curio.core.catalogue import Domain, listed
 from recbole_cdr_curio.core.errors import ConfigError, DataError
+from recbole_cdr_curio.core.rows import Ints
 from recbole_cdr_curio.core.settings import defaults
 from recbole_cdr_curio.core.topk import MAX_TOP
 from recbole_cdr_curio.serving import folder
-from recbole_cdr_curio.serving.audience import Audience, History, by_history, by_id
+from recbole_cdr_curio.serving.audience import Audience, by_history, by_id
 from recbole_cdr_curio.serving.explaining import Explainer, Reasons
 from recbole_cdr_curio.serving.ids import Ids, RawIds
-from recbole_cdr_curio.serving.output import write_lists
+from recbole_cdr_curio.serving.inputs import Reader, Table
+from recbole_cdr_curio.serving.output import write_lists, write_similar
 from recbole_cdr_curio.serving.served import Served
+from recbole_cdr_curio.serving.similar import Similar
 from recbole_cdr_curio.serving.tables import Request
 
 TOP: int = defaults("serving")["top"]
+ALL = "all"
+Domains: TypeAlias = str | Sequence[str] | None
 
 
 class Recommender:
     """Lists have the columns `user, domain, rank, item, score, basis`.
 
-    `domain` is the one to recommend from, by default the target. `allow` keeps the lists to those
-    items, and `block` leaves those out. What a user has is always left out.
+    `domain` is one to recommend from, several, or "all": by default a pair's target, or else all.
+    `request` has the further options of every method that makes lists.
     """
 
     def __init__(self, served: Served) -> None:
         self._served, self._ids = served, Ids(served.split)
-        self._explainer = Explainer(served)
+        self._explainer, self._similar = Explainer(served), Similar(served)
+        self.reader = Reader(served.config.get("import_columns") or {}, self._ids)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
         return cls(Served.of(folder.read(Path(path))))
 
+    def save(self, path: str | Path) -> None:
+        """Write it as an export, in place of any that is there."""
+        folder.write(Path(path), self._served.contents())
+
     @property
     def domains(self) -> list[str]:
-        """Their names; the target comes last."""
+        """Their names; a pair's target comes last."""
         return [domain.name for domain in self._served.split.domains]
 
+    @property
+    def model(self) -> str:
+        return self._served.config["model"]
+
     def recommend(
-        self,
-        users: RawIds | None = None,
-        k: int = TOP,
-        domain: str | None = None,
-        *,
-        allow: RawIds | None = None,
-        block: RawIds | None = None,
+        self, users: RawIds | None = None, k: int = TOP, domain: Domains = None, **options: Any
     ) -> pd.DataFrame:
         """For one user, several, or everyone. A stranger gets popular items."""
-        return _joined(self._request(self._by_id(users), k, domain, allow, block))
+        return _joined(self.request(users, k, domain, **options).tables())
 
     def recommend_from_history(
-        self,
-        frame: History,
-        k: int = TOP,
-        domain: str | None = None,
-        *,
-        allow: RawIds | None = None,
-        block: RawIds | None = None,
+        self, frame: Table, k: int = TOP, domain: Domains = None, **options: Any
     ) -> pd.DataFrame:
         """For the users in a table of `user`, `item` and perhaps `rating`, `time` and `domain`."""
-        audience = by_history(frame, self._served, self._ids)
-        return _joined(self._request(audience, k, domain, allow, block))
+        return _joined(self.request(None, k, domain, history=frame, **options).tables())
 
     def write(
         self,
         path: str | Path,
         users: RawIds | None = None,
         k: int = TOP,
-        domain: str | None = None,
+        domain: Domains = None,
+        **options: Any,
+    ) -> Counter[str]:
+        """Stream lists to a file. Returns the number of lists of each basis."""
+        return write_lists(Path(path), self.request(users, k, domain, **options).tables())
+
+    def request(
+        self,
+        users: RawIds | None = None,
+        k: int = TOP,
+        domain: Domains = None,
         *,
-        history: History | None = None,
+        history: Table | None = None,
         allow: RawIds | None = None,
         block: RawIds | None = None,
-    ) -> Counter[str]:
-        """Stream lists to a CSV or Parquet file. Returns the number of lists of each basis."""
-        if history is None:
-            audience = self._by_id(users)
-        elif users is None:
-            audience = by_history(history, self._served, self._ids)
-        else:
-            raise ConfigError("Give users or a history, not both.")
-        return write_lists(Path(path), self._request(audience, k, domain, allow, block).tables())
+        new_domains: bool = False,
+    ) -> Request:
+        """`allow` keeps the lists to those items, and `block` leaves those out.
+
+        With `new_domains`, each user gets one list, from the domains where they have no row.
+        """
+        if new_domains and len(self.domains) == 1:
+            raise ConfigError("New domains need an export with several, and this has one.")
+        k, domains = _checked(k), self._domains(ALL if new_domains and domain is None else domain)
+        barred = self._barred(domains, allow, block)
+        domains = tuple(d for d in domains if d not in barred or not barred[d].all())
+        return Request(
+            self._served, self._audience(users, history), domains, k, barred, new_domains
+        )
+
+    def similar(
+        self,
+        items: RawIds | None = None,
+        k: int = TOP,
+        domain: Domains = None,
+        *,
+        from_domain: str | None = None,
+    ) -> pd.DataFrame:
+        """What the buyers of one item, several or each also bought: by default in its own domain.
+
+        The columns are `item, domain, rank, similar, score`; `domain` is the similar item's.
+        `from_domain` is that of `items`, for ids that several domains use.
+        """
+        return _joined(self._similar.tables(self._seeds(items, domain, from_domain), _checked(k)))
+
+    def write_similar(
+        self, path: str | Path, k: int = TOP, domain: Domains = None, from_domain: str | None = None
+    ) -> int:
+        """Stream every item's list to a file. Returns their number."""
+        seeds = self._seeds(None, domain, from_domain)
+        return write_similar(Path(path), self._similar.tables(seeds, _checked(k)))
 
     def explain(self, user: str | int, k: int = TOP, domain: str | None = None) -> Reasons:
         """The figures behind the list that `recommend` gives this user."""
-        return self._explainer.reasons(self._request(self._by_id([user]), k, domain, None, None))
+        name = self._served.split.catalogue.domain_named(domain).name
+        return self._explainer.reasons(self.request([user], k, name))
 
-    def _by_id(self, users: RawIds | None) -> Audience:
-        return by_id(users, self._served.split, self._ids)
+    def _audience(self, users: RawIds | None, history: Table | None) -> Audience:
+        if history is None:
+            return by_id(users, self._served.split, self._ids)
+        if users is not None:
+            raise ConfigError("Give users or a history, not both.")
+        return by_history(*self.reader.history(history), self._served, self._ids)
 
-    def _request(
-        self,
-        audience: Audience,
-        k: int,
-        name: str | None,
-        allow: RawIds | None,
-        block: RawIds | None,
-    ) -> Request:
-        if not isinstance(k, Integral) or not 1 <= k <= MAX_TOP:
-            raise ConfigError(f"Cannot make lists of {k!r} items. Ask for 1 to {MAX_TOP:,}.")
-        domain, barred = self._served.split.catalogue.domain_named(name), None
-        if allow is not None or block is not None:
-            barred = torch.full((domain.size,), allow is not None)
-            for purpose, items in {"allow": allow, "block": block}.items():
-                if items is not None:
-                    columns = self._ids.listed(items, domain, purpose) - domain.start
-                    barred[columns] = purpose == "block"
-            if barred.all():
-                raise DataError(
-                    f'The allow and block lists leave no item of "{domain.name}". '
-                    "Check their ids, and the domain."
+    def _domains(self, names: Domains) -> tuple[Domain, ...]:
+        catalogue = self._served.split.catalogue
+        if names is None:
+            return catalogue.domains[-1:] if catalogue.domains[-1].role else catalogue.domains
+        names = [names] if isinstance(names, str) or not isinstance(names, Iterable) else names
+        if not len(names):
+            raise ConfigError("The list of domains is empty. Name one, or leave it out.")
+        if ALL in names and ALL not in self.domains:
+            return catalogue.domains
+        return tuple(dict.fromkeys(catalogue.domain_named(str(name)) for name in names))
+
+    def _barred(
+        self, domains: Sequence[Domain], allow: RawIds | None, block: RawIds | None
+    ) -> dict[Domain, Tensor]:
+        if allow is None and block is None:
+            return {}
+        is_barred = torch.full((self._served.split.n_items,), allow is not None)
+        for purpose, items in {"allow": allow, "block": block}.items():
+            if items is not None:
+                is_barred[self._ids.listed(items, domains, f"the {purpose} list")] = (
+                    purpose == "block"
                 )
-        return Request(self._served, audience, domain, int(k), barred)
+        if all(is_barred[domain.items].all() for domain in domains):
+            names = listed([domain.name for domain in domains])
+            raise DataError(
+                f"The allow and block lists leave no item of {names}. "
+                "Check their ids, and the domain."
+            )
+        return {domain: is_barred[domain.items] for domain in domains}
+
+    def _seeds(
+        self, items: RawIds | None, domain: Domains, from_domain: str | None
+    ) -> list[tuple[Domain, Ints]]:
+        """For each domain to draw from, the items that get a list there."""
+        split = self._served.split
+        origins = self._domains(from_domain) if from_domain else split.domains
+        if items is None:
+            seeds = np.concatenate([np.arange(each.start, each.stop) for each in origins])
+            seeds = seeds[split.is_ranked[seeds]]
+        else:
+            seeds = self._ids.listed(items, origins, "the items")
+        if domain is None:
+            return [(each, seeds[each.holds(seeds)]) for each in origins]
+        return [(each, self._ids.one_reading(seeds, each)) for each in self._domains(domain)]
 
 
-def _joined(request: Request) -> pd.DataFrame:
-    tables = list(request.tables())
-    return tables[0] if len(tables) == 1 else pd.concat(tables, ignore_index=True)
+def _checked(k: int) -> int:
+    if not isinstance(k, Integral) or not 1 <= k <= MAX_TOP:
+        raise ConfigError(f"Cannot make lists of {k!r} items. Ask for 1 to {MAX_TOP:,}.")
+    return int(k)
+
+
+def _joined(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    first, *rest = tables
+    return pd.concat([first, *rest], ignore_index=True) if rest else first

@@ -195,7 +195,7 @@ def test_a_bot_trains_with_no_more_rows_than_the_busiest_person_and_is_named():
 
     assert counts[41] == counts[:41].max()
     assert 41 not in split.rows.user[split.counted("test")]
-    assert split.seen("test").lengths[41] == 2700
+    assert split.had("test").lengths[41] == 2700
     assert audit(split)["outsized_users"] == "u041"
     assert "outsized_users" not in audit(split_of(people, eval_args=RANDOM))
     assert len(split_of(rows, [3060], eval_args=RANDOM, max_user_rows=None).train) > 2400

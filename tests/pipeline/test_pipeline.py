@@ -47,7 +47,7 @@ def test_lists_go_by_score_then_popularity_without_seen_or_unscorable_items(
 
     for line, user in enumerate(users):
         items = candidates[line].tolist() if sampled else list(range(domain.start, domain.stop))
-        seen = set() if sampled else set(SPLIT.seen("test").take(users[[line]]).rows.item)
+        seen = set() if sampled else set(SPLIT.had("test").take(users[[line]]).rows.item)
         is_in = [SPLIT.popularity[item] > 0 and item not in seen for item in items]
         keys = [(-scores[user, item - domain.start], -SPLIT.popularity[item]) for item in items]
         expected = sorted(np.flatnonzero(is_in).tolist(), key=keys.__getitem__)
