@@ -9,6 +9,7 @@ import pandas as pd
 from tabulate import tabulate
 
 from recbole_cdr_curio.core.catalogue import Domain
+from recbole_cdr_curio.core.errors import ConfigError
 from recbole_cdr_curio.core.split import Split, Use
 from recbole_cdr_curio.data.exclusions import STRANGERS
 from recbole_cdr_curio.data.splitters.calendar import cuts, describe_time
@@ -48,22 +49,13 @@ class Summary:
 
     @cached_property
     def metric(self) -> str | None:
-        """`valid_metric`, if each list has a figure of its own for it; else the first that has."""
-        own = self.lists[self.baseline_name].columns.drop(["user", "domain"])
-        wanted = self.model.config["valid_metric"].lower().rpartition("_")[2]
-        return wanted if wanted in own else next(iter(own), None)
-
-    def gap(self) -> tuple[float, float, float]:
-        """The mean of `metric` over all lists, the best sellers', and the p-value of the gap."""
-        own, *_, theirs = self.lists.values()
-        gains = (own[self.metric] - theirs[self.metric]).groupby(own["user"]).sum()
-        return own[self.metric].mean(), theirs[self.metric].mean(), paired_p(gains.to_numpy())
+        return _metric_of_lists(self.best_sellers)
 
     def text(self) -> str:
         return "\n".join([describe(self.split), "", self._table(), "", *self._notes()])
 
     def verdict(self) -> str:
-        own, theirs, p = self.gap()
+        _, own, theirs, p = gap(self.model, self.best_sellers)
         ratio = f" ({own / theirs:.2f} times)" if theirs > 0 else ""
         side = "above" if own > theirs else "below"
         noise = f"{side} them beyond noise" if p < LEVEL else "a gap within noise"
@@ -104,6 +96,22 @@ class Summary:
             )
         if self.metric:
             yield self.verdict()
+
+
+def gap(one: Evaluation, other: Evaluation) -> tuple[str, float, float, float]:
+    """A metric, its mean over all lists for each, and the p-value of the gap, paired over users."""
+    if (metric := _metric_of_lists(other)) is None:
+        raise ConfigError("To compare models, add a metric of accuracy, such as NDCG.")
+    own, theirs = one.per_list(), other.per_list()
+    gains = (own[metric] - theirs[metric]).groupby(own["user"]).sum()
+    return metric, own[metric].mean(), theirs[metric].mean(), paired_p(gains.to_numpy())
+
+
+def _metric_of_lists(test: Evaluation) -> str | None:
+    """`valid_metric`, if each list has a figure of its own for it; else the first that has."""
+    own = test.per_list().columns.drop(["user", "domain"])
+    wanted = test.config["valid_metric"].lower().rpartition("_")[2]
+    return wanted if wanted in own else next(iter(own), None)
 
 
 def describe(split: Split) -> str:

@@ -1,7 +1,5 @@
 """One model on one data set with one seed, and the digest that its result is kept under."""
 
-import copy
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,10 +9,9 @@ from recbole.utils import EvaluatorType
 from recbole_cdr_curio.core.errors import ConfigError
 from recbole_cdr_curio.experiment.layers import overlay
 from recbole_cdr_curio.experiment.provenance import Provenance, digest_of, file_digest, names_a_file
-from recbole_cdr_curio.plugin.config.keys import require_known
 from recbole_cdr_curio.plugin.config.layers import Layer, within
 from recbole_cdr_curio.plugin.config.run_settings import settings_of
-from recbole_cdr_curio.plugin.user_models import load_model
+from recbole_cdr_curio.plugin.training import config_for
 
 # These say where and how loudly a run goes, and not what it computes.
 INCIDENTAL = (
@@ -45,14 +42,7 @@ class Run:
 
 
 def build_config(model: str, dataset: str, settings: Layer) -> Config:
-    name = load_model(model)
-    if name == model:  # a user's class may read any key
-        require_known(settings)
-    own_argv, sys.argv = sys.argv, sys.argv[:1]  # RecBole's Config would read it too
-    try:
-        config = Config(name, dataset, config_dict=copy.deepcopy(settings))
-    finally:
-        sys.argv = own_argv
+    config = config_for(model, dataset, settings)
     if config["eval_type"] != EvaluatorType.RANKING:
         raise ConfigError("Benchmarks and tuning take ranking metrics, such as Hit or NDCG.")
     return config

@@ -7,20 +7,19 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from recbole.config import Config
 from recbole.data import create_dataset, data_preparation
-from recbole.utils import get_trainer, init_seed
+from recbole.utils import init_seed
 from recbole.utils.logger import RemoveColorFilter
 
 from recbole_cdr_curio.core.errors import ConfigError
 from recbole_cdr_curio.core.split import Phase, Split
 from recbole_cdr_curio.evaluation.figures import Evaluation
-from recbole_cdr_curio.plugin import checkpoints
 from recbole_cdr_curio.plugin.config.run_settings import edited
-from recbole_cdr_curio.plugin.trained import NO_STAGES, Trained, side_run
+from recbole_cdr_curio.plugin.trained import NO_STAGES, Trained
+from recbole_cdr_curio.plugin.training import train_model
 
 # Seeds and the log belong to the whole process, and a Dask worker may have several threads.
 _one_at_a_time = threading.Lock()
@@ -53,15 +52,8 @@ def train(config: Config, logs: Path) -> Training:
     logging.getLogger().info(config)
     train_data, valid_data, test_data = _loaders(config)
 
-    init_seed(config["seed"], config["reproducibility"])
     start = time.perf_counter()
-    with TemporaryDirectory(dir=logs, prefix=".training-") as scratch, side_run():
-        config["checkpoint_dir"] = scratch
-        model = config.model_class(config, train_data._dataset).to(config["device"])
-        trainer = get_trainer(config["MODEL_TYPE"], config["model"])(config, model)
-        trainer.fit(train_data, valid_data, show_progress=False)
-        if Path(trainer.saved_model_file).is_file():
-            checkpoints.restore(model, checkpoints.load(trainer.saved_model_file, trainer.device))
+    model = train_model(config, train_data, valid_data, logs)
     loaders = {"train": train_data, "valid": valid_data, "test": test_data}
     return Training(model, loaders, time.perf_counter() - start)
 

@@ -67,8 +67,8 @@ class SplitModel(GeneralRecommender):
         """What the optimiser is given, for a model whose weights learn at different rates."""
         return [{"params": list(self.parameters())}]
 
-    def inherit(self, validated: Self) -> None:
-        """Before a refit on more rows, take over what validation rows chose for `validated`."""
+    def inherit(self, validated: Scorer) -> None:
+        """Before a refit, take over what validation rows chose for an earlier fit's scorer."""
 
     def scorer(self) -> Scorer:
         """What the pipeline scores with. It holds for as long as the weights do."""

@@ -3,13 +3,14 @@
 It takes no gradient steps and needs only a history. `graph/bridge.py` has the equations.
 """
 
-from typing import Any, Self
+from typing import Any
 
 from recbole.config import Config
 from torch import Tensor
 
 from recbole_cdr_curio.evaluation.held_out import validation_batches
 from recbole_cdr_curio.model.base import SolvedModel
+from recbole_cdr_curio.pipeline.scorer import Scorer
 from recbole_cdr_curio.pipeline.scorers.bridge import BridgeScorer, GraphBridgeSettings, choose
 
 
@@ -26,8 +27,10 @@ class GraphBridge(SolvedModel):
         validation = validation_batches(self.split, self.device)
         self.chosen.copy_(choose(self.split, self.settings, validation, self.device))
 
-    def inherit(self, validated: Self) -> None:
-        self.load_state_dict(validated.state_dict())
+    def inherit(self, validated: Scorer) -> None:
+        assert isinstance(validated, BridgeScorer)
+        self.chosen.copy_(validated.chosen)
+        self.solved.fill_(True)
 
     def freeze(self) -> BridgeScorer:
         return BridgeScorer.of(self.split, self.chosen, self.device)

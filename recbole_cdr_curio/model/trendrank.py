@@ -1,6 +1,6 @@
 """TrendRank: what is selling now, and to whom. docs/trendrank.md has the method."""
 
-from typing import Any, Self
+from typing import Any
 
 from recbole.config import Config
 from recbole.data.interaction import Interaction
@@ -26,8 +26,8 @@ class TrendRank(SolvedModel):
     def solve(self) -> None:
         self.fitted = TrendScorer.fit(self.split, self.settings, self.seed, settled=self.fitted)
 
-    def inherit(self, validated: Self) -> None:
-        self.fitted = validated.fitted
+    def inherit(self, validated: Scorer) -> None:
+        self.fitted = validated
 
     def freeze(self) -> Scorer:
         """RecBole asks for a score before it trains, to count operations."""

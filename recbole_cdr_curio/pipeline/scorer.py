@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from recbole_cdr_curio.core.query import Query
+from recbole_cdr_curio.core.rows import Histories
 from recbole_cdr_curio.core.topk import lines_per_batch
 
 # Up to this many items a candidate, one matrix product beats gathering the candidates' vectors.
@@ -80,3 +81,18 @@ class VectorScorer(Scorer):
         return torch.cat(
             [(torch.embedding(table, at) @ users[:, :, None])[:, :, 0] for users, at in blocks]
         )
+
+
+@dataclass(frozen=True, eq=False)
+class OwnDomainOnly(Scorer):
+    """A control. It scores everyone as a newcomer, whose other domains it `hides` or not."""
+
+    scorer: Scorer
+    hides: bool
+
+    serves_newcomers = True
+
+    def score(self, query: Query) -> Tensor:
+        rows = query.histories.rows
+        histories = Histories.of(rows.within(query.domain) if self.hides else rows, len(query))
+        return self.scorer.score(replace(query, users=np.full(len(query), -1), histories=histories))

@@ -28,6 +28,7 @@ from recbole_cdr_curio.pipeline.calibration import calibrate
 from recbole_cdr_curio.pipeline.fallback import Fallback, popularity_scorer
 from recbole_cdr_curio.pipeline.pipeline import Pipeline
 from recbole_cdr_curio.pipeline.ranking_batch import RankingBatch
+from recbole_cdr_curio.pipeline.scorer import Scorer
 from recbole_cdr_curio.pipeline.stages import Stages
 from recbole_cdr_curio.plugin import migrations
 from recbole_cdr_curio.plugin.config.run_settings import edited, settings_of
@@ -89,6 +90,32 @@ def side_run() -> Iterator[None]:
         is_side_run.reset(token)
 
 
+def fit_anew(
+    config: Config,
+    dataset: Dataset,
+    epochs: int,
+    validated: Scorer | None,
+    stored: dict[str, Any] | None = None,
+) -> Any:
+    """A model trained with no validation, on the choices of `validated`; or a `stored` one."""
+    with TemporaryDirectory() as unused, side_run():
+        quiet = {"log_wandb": False, "checkpoint_dir": unused, "epochs": epochs}
+        quiet |= {"save_dataloaders": False, "data_stamp": "", "is_refit": True}
+        config = edited(config, NO_STAGES | quiet)
+        init_seed(config["seed"], config["reproducibility"])
+        loader = data_preparation(config, dataset)[0]
+        model = config.model_class(config, loader._dataset).to(config["device"])
+        if stored:
+            restore(model, stored)
+            return model
+        log.info(f"Refitting on {len(dataset.split.train):,} rows, for {epochs} epochs.")
+        if validated and isinstance(model, SplitModel):
+            model.inherit(validated)
+        trainer = get_trainer(config["MODEL_TYPE"], config["model"])(config, model)
+        trainer.fit(loader, None, saved=False, show_progress=config["show_progress"])
+    return model
+
+
 @dataclass(frozen=True, eq=False)
 class Trained:
     config: Config
@@ -112,22 +139,11 @@ class Trained:
 
     def refit(self, dataset: Dataset, stored: dict[str, Any] | None = None) -> "Trained":
         """Trained anew on `dataset`, for the epochs and with the settings that validation chose."""
-        epochs = derived(self.model).epochs
-        with TemporaryDirectory() as unused, side_run():
-            quiet = {"log_wandb": False, "checkpoint_dir": unused, "epochs": epochs}
-            quiet |= {"save_dataloaders": False, "data_stamp": "", "is_refit": True}
-            config = edited(self.config, NO_STAGES | quiet)
-            init_seed(config["seed"], config["reproducibility"])
-            loader = data_preparation(config, dataset)[0]
-            model = type(self.model)(config, loader._dataset).to(config["device"])
-            if stored:
-                restore(model, stored)
-            else:
-                log.info(f"Refitting on {len(dataset.split.train):,} rows, for {epochs} epochs.")
-                if isinstance(model, SplitModel):
-                    model.inherit(self.model)
-                trainer = get_trainer(config["MODEL_TYPE"], config["model"])(config, model)
-                trainer.fit(loader, None, saved=False, show_progress=config["show_progress"])
+        has_choices = isinstance(self.model, SplitModel) and not stored
+        validated = self.model.scorer() if has_choices else None
+        config = edited(self.config, {})
+        config.model_class = type(self.model)  # a script may have built another than it named
+        model = fit_anew(config, dataset, derived(self.model).epochs, validated, stored)
         return Trained(self.config, model, dataset, validated=self)
 
     def stages(self) -> Stages:
@@ -143,24 +159,24 @@ class Trained:
     def evaluate(
         self, loader: Any, with_stages: bool = True, show_progress: bool = False
     ) -> Evaluation:
+        ready = self.as_of(loader.dataset.phase)
+        return ready.evaluate_with(ready.pipeline(with_stages), loader, show_progress)
+
+    def evaluate_with(
+        self, pipeline: Pipeline, loader: Any, show_progress: bool = False
+    ) -> Evaluation:
+        """Any pipeline, on this split's batches."""
         phase = loader.dataset.phase
-        ready = self.as_of(phase)
-        empty = Evaluation(self.config, self.dataset, ready.split, phase)
-        pipeline = ready.pipeline(with_stages)
-        return evaluate(empty, pipeline, ready._batches(loader, phase), show_progress)
+        empty = Evaluation(self.config, self.dataset, self.split, phase)
+        return evaluate(empty, pipeline, self._batches(loader, phase), show_progress)
 
     def summary(self, loader: Any, tested: Evaluation) -> Summary:
         """`tested`, beside best sellers on the same batches."""
-        ready, split = self.as_of(tested.phase), tested.split
-        is_calendar = split.settings.held_out == "calendar"
-        scorer = popularity_scorer(
-            split, recent_popularity(split) if is_calendar else split.popularity
-        )
-        empty = Evaluation(self.config, self.dataset, split, tested.phase)
-        batches = ready._batches(loader, tested.phase)
-        return Summary(
-            self.split, tested, evaluate(empty, Pipeline(scorer, Fallback.of(split)), batches)
-        )
+        split, is_calendar = tested.split, tested.split.settings.held_out == "calendar"
+        counts = recent_popularity(split) if is_calendar else split.popularity
+        best_sellers = Pipeline(popularity_scorer(split, counts), Fallback.of(split))
+        theirs = self.as_of(tested.phase).evaluate_with(best_sellers, loader)
+        return Summary(self.split, tested, theirs)
 
     def _batches(self, loader: Any, phase: Phase) -> Iterable[RankingBatch]:
         if not draws_by_loader(self.config) or self.config["eval_args"]["mode"][phase] == "full":

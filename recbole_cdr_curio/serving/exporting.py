@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from recbole.config import Config
 from recbole.data import create_dataset
 
 from recbole_cdr_curio.core.errors import ConfigError, DataError
@@ -17,10 +18,11 @@ from recbole_cdr_curio.model.base import OwnScorer
 from recbole_cdr_curio.pipeline.calibration import calibrate, calibrate_reranker
 from recbole_cdr_curio.pipeline.scorer import Scorer
 from recbole_cdr_curio.pipeline.scorers import STORED_CLASSES
+from recbole_cdr_curio.pipeline.stages import Stages
 from recbole_cdr_curio.plugin import checkpoints
 from recbole_cdr_curio.plugin.config.run_settings import edited, settings_of
 from recbole_cdr_curio.plugin.stock_scorers import PROBED_USERS, freeze
-from recbole_cdr_curio.plugin.trained import Trained
+from recbole_cdr_curio.plugin.trained import Trained, derived
 from recbole_cdr_curio.serving import folder
 from recbole_cdr_curio.serving.served import Served
 
@@ -50,23 +52,28 @@ def export(
 
 def to_serve(validated: Trained, as_evaluated: bool = False) -> Served:
     """The re-ranker gets prices for real lists in every domain, at the validated strengths."""
-    values = {k: v for k, v in validated.config.final_config_dict.items() if _is_json(v)}
     scorer = _exportable(validated)  # before the refit, which may take long
+    config, epochs = validated.config, derived(validated.model).epochs
     if isinstance(scorer, OwnScorer):
         _require_same_when_loaded(
-            Served(values, validated.split, scorer, validated.stages(), False)
+            Served(_values(config), validated.split, scorer, validated.stages(), False)
         )
+    if not as_evaluated:
+        refit = validated.refit(every_row(config, validated.dataset))
+        return refitted_to_serve(refit, epochs, validated.stages())
 
-    trained = validated.as_of("test") if as_evaluated else validated.refit(_every_row(validated))
-    scorer, split = _exportable(trained), _for_real_lists(trained.split)
-    settings, device = settings_of(validated.config).stages, validated.config["device"]
-    if as_evaluated:
-        tested = trained.stages()
-        priced = calibrate_reranker(tested, scorer, split, settings.k, lambda users: {}, device)
-        stages = replace(tested, rerank_state=priced.rerank_state | tested.rerank_state)
-    else:
-        stages = calibrate(scorer, split, settings, lambda users: {}, device, validated.stages())
-    return Served(values, split, scorer, stages, not as_evaluated)
+    trained, k = validated.as_of("test"), settings_of(config).stages.k
+    scorer, split, tested = _exportable(trained), _for_real_lists(trained), trained.stages()
+    priced = calibrate_reranker(tested, scorer, split, k, lambda users: {}, config["device"])
+    stages = replace(tested, rerank_state=priced.rerank_state | tested.rerank_state)
+    return Served(_values(config), split, scorer, stages, False, epochs)
+
+
+def refitted_to_serve(refit: Trained, epochs: int, settled: Stages) -> Served:
+    scorer, split, config = _exportable(refit), _for_real_lists(refit), refit.config
+    settings = settings_of(config).stages
+    stages = calibrate(scorer, split, settings, lambda users: {}, config["device"], settled)
+    return Served(_values(config), split, scorer, stages, True, epochs)
 
 
 def _finished_run(path: Path) -> Path:
@@ -103,19 +110,23 @@ def _unfinished(path: Path, more: str = "") -> DataError:
     )
 
 
-def _every_row(trained: Trained) -> Any:
-    """Its dataset with nothing held out or withheld, and each user one person again."""
-    dataset, block = trained.dataset, trained.split.settings.cross_domain
+def every_row(config: Config, dataset: Any) -> Any:
+    """`dataset` with nothing held out or withheld, and each user one person again."""
+    block = dataset.split.settings.cross_domain
     if block.overlap_ratio < 1 or block.train_on != "both":
         lifted = {"cross_domain": {"overlap_ratio": 1.0, "train_on": "both"}}
-        dataset = create_dataset(edited(trained.config, lifted))
+        dataset = create_dataset(edited(config, lifted))
         dataset.build()
     return dataset.resplit(unsplit(dataset.split))
 
 
-def _for_real_lists(split: Split) -> Split:
-    settings = split.settings.model_copy(update={"sampled_candidates": None})
-    return split.evaluated_as(settings.with_cross_domain(evaluate="both"))
+def _values(config: Config) -> dict[str, Any]:
+    return {key: value for key, value in config.final_config_dict.items() if _is_json(value)}
+
+
+def _for_real_lists(trained: Trained) -> Split:
+    settings = trained.split.settings.model_copy(update={"sampled_candidates": None})
+    return trained.split.evaluated_as(settings.with_cross_domain(evaluate="both"))
 
 
 def _exportable(trained: Trained) -> Scorer:

@@ -1,7 +1,7 @@
 """An export, loaded: raw ids in, tables of raw ids out."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Self, TypeAlias
@@ -46,6 +46,35 @@ class Recommender:
     @classmethod
     def load(cls, path: str | Path) -> Self:
         return cls(Served.of(folder.read(Path(path))))
+
+    @classmethod
+    def fit(
+        cls,
+        frame: Any,
+        *,
+        model: str | None = None,
+        like: "str | Path | Recommender | None" = None,
+        settings: Mapping[str, Any] | None = None,
+        **columns: Any,
+    ) -> Self:
+        """From a table of orders. `columns` are `user`, `item` and the rest of `data import`.
+
+        With no `model`, validation rows choose one. `like` takes an earlier fit's, with no search.
+        """
+        from recbole_cdr_curio.serving.frames import fit_frame  # which takes RecBole
+
+        earlier = like if isinstance(like, Recommender | None) else cls.load(like)
+        return cls(fit_frame(frame, model, earlier and earlier._served, settings, **columns))
+
+    @property
+    def backtest(self) -> pd.DataFrame:
+        """Each model that `fit` tried, beside RecentPop. Only the choice met the test rows."""
+        return pd.DataFrame(self._served.backtest).infer_objects()
+
+    @property
+    def report(self) -> str:
+        """What `fit` chose, and how it did, in words."""
+        return self._served.report
 
     def save(self, path: str | Path) -> None:
         """Write it as an export, in place of any that is there."""

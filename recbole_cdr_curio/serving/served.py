@@ -19,6 +19,8 @@ from recbole_cdr_curio.pipeline.scorers import STORED_CLASSES
 from recbole_cdr_curio.pipeline.stages import Stages
 from recbole_cdr_curio.serving.folder import Contents
 
+NOTES = ("refitted", "epochs", "backtest", "report")
+
 
 @dataclass(frozen=True, eq=False)
 class Served:
@@ -27,6 +29,9 @@ class Served:
     scorer: Scorer
     stages: Stages
     refitted: bool
+    epochs: int | None = None  # that validation chose
+    backtest: list[dict[str, Any]] | None = None  # these two, if `fit` made it
+    report: str = ""
 
     @cached_property
     def pipeline(self) -> Pipeline:
@@ -39,7 +44,7 @@ class Served:
         stages, stage_tensors = self.stages.packed()
         half_life = half_life_of(split)
         settings = {
-            "refitted": self.refitted,
+            **{name: getattr(self, name) for name in NOTES},
             "model_is": "scorer" if is_frozen else "weights",
             "domains": [asdict(domain) for domain in split.domains],
             "n_users": split.n_users,
@@ -80,7 +85,8 @@ class Served:
     def around(scorer: Scorer, split: Split, contents: Contents) -> "Served":
         settings = contents.settings
         stages = Stages.unpacked(settings["stages"], part_of(contents.tensors, "stages"))
-        return Served(settings["config"], split, scorer, stages, settings["refitted"])
+        notes = {name: settings[name] for name in NOTES}
+        return Served(settings["config"], split, scorer, stages, **notes)
 
 
 def read_split(contents: Contents) -> Split:

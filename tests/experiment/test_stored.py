@@ -215,7 +215,7 @@ def test_released_trials_count_only_if_they_reproduce(same_scores, monkeypatch, 
     monkeypatch.setattr(
         Training,
         "valid_score",
-        lambda _, config, stages: known.get(config["regularization"], untuned),
+        lambda _, config: known.get(config["regularization"], untuned),
     )
     assert tune(1) == 0
     assert trials_by_study() == [3, 3 if same_scores else 1]

@@ -36,11 +36,11 @@ def test_an_interrupted_search_resumes_and_rerankers_share_a_model(single, monke
     space, flags = "rerank.beta: {low: 0, high: 1.0}", ["--rerank.method=unpopular", "--trials=4"]
     betas, score = [], Training.valid_score
 
-    def interrupted_once(trained, config, stages):
+    def interrupted_once(trained, config):
         betas.append(config["rerank"]["beta"])
         if len(betas) == 4:
             raise KeyboardInterrupt
-        return score(trained, config, stages)
+        return score(trained, config)
 
     monkeypatch.setattr(Training, "valid_score", interrupted_once)
     assert tune(single, space, *flags, model="mine.py:Counted") == 130
