@@ -49,6 +49,5 @@ def _fit(args: argparse.Namespace) -> None:
     if served.backtest:
         print(tabulate(served.backtest, headers="keys", floatfmt=".4f"), end="\n\n")
     print(served.report)
-    print(
-        f"Exported {served.config['model']} to {args.out}, fitted on {len(served.split.train):,} rows."
-    )
+    name, n_rows = served.config["model"], len(served.split.train)
+    print(f"Exported {name} to {args.out}, fitted on {n_rows:,} rows.")

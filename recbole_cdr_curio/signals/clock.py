@@ -66,7 +66,7 @@ class Recent:
 
     def total(self, values: Floats) -> Floats:
         """The sum over each history."""
-        return np.bincount(self.user, values, self.n_users)
+        return np.bincount(self.user, values, self.n_users).astype(np.float64)
 
     def mean(self, values: Floats, weights: Floats) -> Floats:
         return group_means(self.user, values, weights, self.n_users)

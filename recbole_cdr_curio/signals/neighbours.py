@@ -78,7 +78,7 @@ class Neighbours:
 
         flat = matrix(np.ones(len(recent.user)))
         slow, fast = (matrix(scales.decay(recent.age, half_life)) for half_life in (SLOW, FAST))
-        following = _followers(recent, n_items, scales)
+        following = followers(recent, n_items, scales)
         near = pruned(normalised(following + following.T), k)
         following = pruned(normalised(following), k)
         rng = np.random.default_rng(seed)
@@ -115,18 +115,19 @@ class Neighbours:
         return {"bought_together": [following, near, *alike], "similar_users": [*peers, *audiences]}
 
 
-def _followers(recent: Recent, n_items: int, scales: Scales) -> sp.csr_array:
+def followers(recent: Recent, n_items: int, scales: Scales) -> sp.csr_array:
     """At (i, j): how often, and how soon, item j came after item i in a history."""
     pairs_by_reach = np.cumsum([(recent.steps > steps).sum() for steps in range(MOST_STEPS)])
     reach = max(1, int((pairs_by_reach <= MOST_PAIRS).sum()))
-    counts = np.minimum(recent.steps, reach).astype(np.int32)
-    earlier = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
-    steps = np.arange(1, len(earlier) + 1, dtype=np.int32)
-    steps -= np.repeat(np.cumsum(counts) - counts, counts)
-    later = earlier + steps
-    weights = scales.nearness(steps, recent.age[earlier] - recent.age[later])
-    item = recent.item.astype(np.int32)
-    return sparse(weights, item[earlier], item[later], (n_items, n_items))
+    weights, leading, following = [], [], []
+    for steps in range(1, reach + 1):
+        earlier = np.flatnonzero(recent.steps >= steps)
+        wait = recent.age[earlier] - recent.age[earlier + steps]
+        weights.append(scales.nearness(steps, wait).astype(np.float32))
+        leading.append(recent.item[earlier].astype(np.int32))
+        following.append(recent.item[earlier + steps].astype(np.int32))
+    places = np.concatenate(leading), np.concatenate(following)
+    return sp.csr_array((np.concatenate(weights), places), shape=(n_items, n_items))
 
 
 def _around_one(table: sp.csr_array) -> sp.csr_array:

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from recbole_cdr_curio.signals.examples import Examples
 
-HIDDEN = 32
+HIDDEN = 64
 LISTS_PER_STEP = 128
 LEARNING_RATE = 0.01
 PRIOR = 15.0  # the penalty on squared weights, against the loss summed over all lists

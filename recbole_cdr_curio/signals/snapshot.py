@@ -43,7 +43,7 @@ class Snapshot:
         rows: Rows,
         n_items: int,
         domains: Sequence[Domain],
-        scales: Scales,
+        half_life: float,
         settings: TrendRankSettings,
         seed: int,
         as_of_user: bool,
@@ -51,11 +51,11 @@ class Snapshot:
     ) -> "Snapshot":
         n_rows = np.bincount(rows.item, minlength=n_items)
         ids = np.concatenate([[0], np.flatnonzero(n_rows)])
-        numbers = np.cumsum(n_rows > 0) * (n_rows > 0)
+        numbers = np.where(n_rows > 0, np.cumsum(n_rows > 0), 0)
         users, user = np.unique(rows.user, return_inverse=True)
         rows = distinct(Rows(user, numbers[rows.item], time=rows.time))
         histories = Histories.of(rows, len(users))
-        age = ages(histories.rows)
+        age, scales = ages(histories.rows), Scales.of(histories, half_life)
         items = ItemSignals.of(histories, age, len(ids), scales)
         ranges = tuple(
             (int(ids.searchsorted(d.start)), int(ids.searchsorted(d.stop))) for d in domains
@@ -92,7 +92,9 @@ class Snapshot:
             votes.append(self.timeline.votes(position, recent.idle, n))
         if self.repeatable:
             votes.append(self._own_votes(recent))
-        in_turn = np.dstack([v.best(len(histories), *self.ranges[position], half) for v in votes])
+        in_turn = np.dstack(
+            [v.best(len(histories), *self.ranges[position], half // 2) for v in votes]
+        )
         own = histories.rows[:0] if self.repeatable else histories.rows
         barred = own.user * n + self.numbers[own.item]
         best = self.best_sellers[position][: self.n_candidates + histories.lengths.max()]

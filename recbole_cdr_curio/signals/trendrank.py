@@ -57,8 +57,6 @@ def fit_trendrank(
     """Learn from `rows` alone. `validation` makes the choices, unless they are `settled`."""
     later = rows[:0] if validation is None or settled else validation
     choices = settled or _first_choices(rows, later, n_items, domains, task)
-    histories = Histories.of(rows, n_users)
-    scales = Scales.of(histories, choices.half_life)
     rng = np.random.default_rng(seed)
     n = min(settings.n_backtests, max(2, ROWS_IN_ALL_BACKTESTS // max(len(rows), 1)))
     catalogue = np.flatnonzero(np.bincount(rows.item))
@@ -69,11 +67,11 @@ def fit_trendrank(
     elif task == "random":
         cuts = backtests.at_random(rows, domains, choices.cold_share, n, rng)
     else:
-        cuts = backtests.by_next_row(histories, n)
+        cuts = backtests.by_next_row(Histories.of(rows, n_users), n)
 
     def snapshot(known: Rows) -> Snapshot:
         return Snapshot.of(
-            known, n_items, domains, scales, settings, seed, task == "next", repeatable
+            known, n_items, domains, choices.half_life, settings, seed, task == "next", repeatable
         )
 
     parts: list[Examples] = []

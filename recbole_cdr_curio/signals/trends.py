@@ -22,7 +22,8 @@ def recent_popularity(rows: Rows, n_items: int, half_life: float) -> Floats:
 def choose_half_life(earlier: Rows, later: Rows, n_items: int, domains: Sequence[Domain]) -> float:
     """The half-life at which the best sellers of `earlier` best predict `later`.
 
-    With no later rows, the last tenth of the earlier ones stands in. Ties go to the longer.
+    With no later rows, the last tenth of the earlier ones stands in. A lead over all-time
+    counts must be more than one standard error.
     """
     age = ages(earlier)
     if not age.any():
@@ -35,16 +36,20 @@ def choose_half_life(earlier: Rows, later: Rows, n_items: int, domains: Sequence
     half_lives = [np.inf, *(span / 2.0 ** np.arange(N_HALF_LIVES))]
     earlier, later = distinct(earlier), distinct(later)
     age = ages(earlier)
-    worth = np.bincount(later.item, row_worth(list_numbers(later, domains)), n_items)
-    gains = np.zeros(len(half_lives))
-    for n, half_life in enumerate(half_lives):
-        counts = decayed_counts(earlier.item, age, n_items, half_life)
+    worth = row_worth(list_numbers(later, domains))
+
+    def row_gains(half_life: float) -> Floats:
+        counts, discount = decayed_counts(earlier.item, age, n_items, half_life), np.zeros(n_items)
         for domain in domains:
             best = best_sellers(counts[domain.items], JUDGED_PLACES) + domain.start
-            gains[n] += worth[best] @ discounts(len(best))
+            discount[best] = discounts(len(best))
+        return worth * discount[later.item]
+
     # Neighbouring half-lives vote too, so that one lucky list does not decide.
-    padded = np.pad(gains, 1, mode="edge")
-    return float(half_lives[np.argmax(padded[:-2] + 2 * gains + padded[2:])])
+    gains = np.pad([row_gains(half_life).sum() for half_life in half_lives], 1, mode="edge")
+    best = float(half_lives[np.argmax(gains[:-2] + 2 * gains[1:-1] + gains[2:])])
+    leads = row_gains(best) - row_gains(np.inf)
+    return best if leads.sum() > np.linalg.norm(leads) else np.inf
 
 
 def decayed_counts(items: Ints, age: Floats, n_items: int, half_life: float) -> Floats:
