@@ -1,13 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
+LOWEST := $(BIN)/uv pip install --python .venv/lowest/bin/python
 
-.PHONY: demo test lint
+.PHONY: demo test test-lowest lint
 
 demo: .venv/installed
 	$(BIN)/recbole-curio demo
 
 test: .venv/installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
+
+# The oldest release of each library that pyproject.toml allows, then today's tools for the tests.
+test-lowest: | $(BIN)/pip
+	$(BIN)/pip install uv
+	$(BIN)/uv venv --clear --seed --python $(BIN)/python .venv/lowest
+	$(LOWEST) --resolution lowest-direct --editable ".[dask,hyperopt]"
+	$(LOWEST) --editable ".[dev]"
+	OMP_NUM_THREADS=1 .venv/lowest/bin/pytest --numprocesses 2
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
