@@ -9,6 +9,7 @@ from sparse_dot_topn import sp_matmul_topn
 from recbole_cdr_curio.core.rows import Floats, Ints
 
 SUBSPACE_ITERATIONS = 3
+TERM_COST = 16  # of renumbering a term, against clearing a column or copying 16 entries
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,18 +63,30 @@ def normalised(matrix: sp.csr_array) -> sp.csr_array:
     return sp.csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
-def best_of_product(left: sp.sparray, right: sp.sparray, k: int) -> sp.csr_array:
+def best_of_product(left: sp.csr_array, right: sp.csr_array, k: int) -> sp.csr_array:
     """The `k` largest entries in each row of `left @ right`, stored largest first."""
-    if not (left.nnz and right.nnz):
-        return sp.csr_array((left.shape[0], right.shape[1]), dtype=np.float32)
-    factors = sp.csr_matrix(left), sp.csr_matrix(right)
-    return sp.csr_array(sp_matmul_topn(*factors, k, threshold=0, sort=True, density=1))
+    shape = left.shape[0], right.shape[1]
+    n_terms = (right.indptr[left.indices + 1] - right.indptr[left.indices]).sum()
+    if not n_terms:
+        return sp.csr_array(shape, dtype=np.float32)
+    if n_terms * TERM_COST > right.shape[1] + right.nnz / TERM_COST:
+        factors = sp.csr_matrix(left), sp.csr_matrix(right)
+        return sp.csr_array(sp_matmul_topn(*factors, k, threshold=0, sort=True, density=1))
+    # The library copies `right` and clears a place for each column, so give it only what is used.
+    terms = right[left.indices]
+    used, columns = np.unique(terms.indices, return_inverse=True)
+    best = best_of_product(
+        sp.csr_array((left.data, np.arange(left.nnz, dtype=np.int32), left.indptr)),
+        sp.csr_array((terms.data, columns.astype(np.int32), terms.indptr)),
+        k,
+    )
+    return sp.csr_array((best.data, used[best.indices], best.indptr), shape)
 
 
 def pruned(matrix: sp.sparray, k: int) -> sp.csr_array:
     """The `k` largest entries in each row."""
     identity = sp.eye_array(matrix.shape[0], dtype=np.float32, format="csr")
-    return best_of_product(identity, matrix, k).sorted_indices()
+    return best_of_product(identity, matrix.tocsr(), k).sorted_indices()
 
 
 def singular_vectors(matrix: sp.csr_array, rank: int, rng: np.random.Generator) -> Floats:

@@ -8,7 +8,7 @@ import torch
 from recbole_cdr_curio.core.rows import Histories
 from recbole_cdr_curio.signals import backtests
 from recbole_cdr_curio.signals.clock import Recent, Scales
-from recbole_cdr_curio.signals.matrices import Votes, pruned, singular_vectors
+from recbole_cdr_curio.signals.matrices import Votes, best_of_product, pruned, singular_vectors
 from recbole_cdr_curio.signals.neighbours import followers
 from recbole_cdr_curio.signals.network import Network
 from recbole_cdr_curio.signals.timeline import Timeline
@@ -35,6 +35,14 @@ def test_votes_add_up_as_a_dense_product_does(rng):
 def test_pruning_keeps_the_largest_of_each_row():
     matrix = sp.csr_array(np.array([[1, 3, 2], [0, 0, 5], [0, 0, 0]], dtype=np.float32))
     assert pruned(matrix, 2).toarray().tolist() == [[0, 3, 2], [0, 0, 5], [0, 0, 0]]
+
+
+def test_unused_columns_change_no_product_and_no_tie(rng):
+    left, right = (sp.csr_array(rng.random(s) < 0.5, dtype=np.float32) for s in [(4, 6), (6, 30)])
+    wide = sp.csr_array((right.data, right.indices * 1000, right.indptr), shape=(6, 30_000))
+    narrow, spread = best_of_product(left, right, 5), best_of_product(left, wide, 5)
+    assert spread.indices.tolist() == (narrow.indices * 1000).tolist()
+    assert spread.data.tolist() == (-np.sort(-(left @ right).toarray())[:, :5]).ravel().tolist()
 
 
 def test_singular_vectors_of_a_matrix_of_low_rank(rng):
