@@ -14,7 +14,7 @@ COLUMNS = {
     "item": "item ids",
     "rating": "ratings",
     "time": "dates or Unix times",
-    "domain": "the category that parts one file into domains",
+    "domain": "the department or market, each value of which is a domain",
 }
 
 
@@ -35,15 +35,15 @@ def add_commands(commands: Any) -> None:
 
     own = _add_action(actions, "import", _import, "make a data set of your own files")
     own.epilog = (
-        "COL is a name in the header or, in a file with no header, a number from 1. Where two "
-        "files name a column differently, give its flag twice."
+        "COL is a name in the header or, in a file with no header, a number from 1. Where "
+        "files name a column differently, give its flag once a file."
     )
     own.add_argument(
         "files",
         nargs="+",
         type=Path,
         metavar="FILE",
-        help="one or two tables (CSV, TSV, ::, Parquet, .xlsx, JSON Lines, .gz), the source first",
+        help="tables (CSV, TSV, ::, Parquet, .xlsx, JSON Lines, .gz); a pair's source first",
     )
     for role, content in COLUMNS.items():
         required = role in ("user", "item")
@@ -52,10 +52,26 @@ def add_commands(commands: Any) -> None:
         )
     own.add_argument(
         "--domains",
-        type=lambda text: next(csv.reader([text], skipinitialspace=True)),
+        type=_names,
         default=[],
         metavar="A,B",
-        help="the values of --domain to keep, or names for two files; the source first",
+        help="the values of --domain to keep (default: all), or names for the files",
+    )
+    own.add_argument("--shared-items", action="store_true", help="equal item ids are one product")
+    own.add_argument("--items", type=Path, metavar="FILE", help="a table of products, sold or not")
+    own.add_argument(
+        "--text",
+        type=_names,
+        action="extend",
+        default=[],
+        metavar="COL,COL",
+        help="its columns of text (default: title or name)",
+    )
+    own.add_argument("--vectors", metavar="COL", help="its column of embeddings")
+    own.add_argument(
+        "--skip-unplaced",
+        action="store_true",
+        help="leave out its products that have no rows and name no domain",
     )
     own.add_argument(
         "--split",
@@ -96,6 +112,10 @@ def _add_action(
     return parser
 
 
+def _names(text: str) -> list[str]:
+    return next(csv.reader([text], skipinitialspace=True))
+
+
 def _rating(text: str) -> float | str:
     if text.lower() in ("off", "none"):
         return "off"
@@ -132,9 +152,10 @@ def _audit(args: argparse.Namespace) -> None:
 
 def _import(args: argparse.Namespace) -> None:
     columns = {role: names for role in COLUMNS if (names := getattr(args, role))}
-    sources = importing.Sources(
-        args.files, columns, args.domains, args.links, args.time_format, args.encoding
-    )
+    options = ("domains", "links", "time_format", "encoding", "shared_items")
+    products = ("items", "text", "vectors", "skip_unplaced")
+    given = {name: getattr(args, name) for name in (*options, *products)}
+    sources = importing.Sources(args.files, columns, **given)
     report = importing.import_set(
         args.name, args.data_path, sources, args.split, args.replace, args.min_rating
     )

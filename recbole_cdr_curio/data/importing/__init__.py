@@ -12,6 +12,7 @@ from recbole_cdr_curio.core.settings import defaults
 from recbole_cdr_curio.data import layout, published
 from recbole_cdr_curio.data.importing import cleaning, splits
 from recbole_cdr_curio.data.importing.edits import Edits
+from recbole_cdr_curio.data.importing.products import ItemFiles
 from recbole_cdr_curio.data.importing.sources import Sources
 from recbole_cdr_curio.data.importing.splits import SPLITS
 from recbole_cdr_curio.data.importing.stars import middle_of_scale
@@ -34,13 +35,15 @@ def import_set(
     """Write `data_path/name`, whole or not at all. Returns a report, line by line."""
     _check_name(name)
     folder = data_path / name
-    layout.check_replaceable(folder, filter(None, [*sources.files, sources.links]))
+    layout.check_replaceable(folder, sources.paths)
     if layout.is_on_disk(folder) and not replace:
         raise DataError(f"{folder} exists already. Add --replace, or choose another name.")
     edits = Edits.read(folder)
 
     report: list[str] = []
-    domains = sources.read_domains(report)
+    domains, left_out = sources.read_domains(report)
+    if sources.shared_items and len(domains) == 1:
+        raise ConfigError("Shared items need several domains: several files, or a domain column.")
     cleaning.check_spellings(list(domains.values()), report)
     derived_split = split or splits.default_split(domains)
     in_force = split or edits.split or derived_split
@@ -50,30 +53,45 @@ def import_set(
         on_ratings = []
 
     by_time = in_force in splits.BY_TIME
+    merged = {}
     for domain, read in domains.items():
-        rows = domains[domain] = cleaning.merge_repeats(read, by_time)
-        report += cleaning.describe(domain, rows, len(read) - len(rows), by_time)
+        domains[domain] = cleaning.merge_repeats(read, by_time)
+        merged[domain] = len(read) - len(domains[domain])
+    report += cleaning.describe(domains, merged, by_time)
     if len(domains) > 1:
-        report += cleaning.check_shared(domains)
+        report += cleaning.check_shared(domains, sources.shared_items)
     links = sources.read_links(domains, report)
+    items = None if sources.items is None else ItemFiles(sources, domains, left_out, report)
     report += [*on_ratings, splits.describe(in_force, domains)]
 
     with replacing_folder(folder, replace=replace) as draft:
-        settings = _write_domains(draft, name, domains)
+        settings = _write_domains(draft, name, domains, items)
+        if sources.shared_items:
+            settings["cross_domain"] = settings["cross_domain"] | {"same_items": True}
         if derived_split == "calendar":
             settings["calendar_split"] = defaults("import")["calendar_split"]
         elif derived_split != "overlap" or len(domains) > 1:
             settings["cross_domain"] = {"split": derived_split} | settings["cross_domain"]
         if liked is not None:
             settings["min_rating"] = int(liked) if liked.is_integer() else liked
-        if sources.named_columns:
-            settings["import_columns"] = sources.named_columns
-        flagged = [] if min_rating is None else [("min_rating",)]
+        columns = sources.named_columns
+        if items:
+            settings |= items.settings
+            columns |= {role: names for role, names in items.table.columns.items() if names}
+        if columns:
+            settings["import_columns"] = columns
+        flags = {
+            ("min_rating",): min_rating is not None,
+            ("cross_domain", "same_items"): sources.shared_items,
+            ("item_text",): sources.text or not items,
+            ("item_vectors",): sources.vectors or not items,
+        }
+        flagged = [key for key, is_given in flags.items() if is_given]
         report += edits.write(draft / f"{name}.yaml", settings, in_force, flagged)
         if links is not None:
             layout.write_table(draft / f"{name}.net", links)
-    flags = shlex.join(["--dataset", name, "--data_path", str(data_path)])
-    return [*report, f"Wrote {folder}. Use it with: {flags}"]
+    usage = shlex.join(["--dataset", name, "--data_path", str(data_path)])
+    return [*report, f"Wrote {folder}. Use it with: {usage}"]
 
 
 def _check_name(name: str) -> None:
@@ -96,9 +114,12 @@ def _min_rating(
     if given == "off" or (given is None and pooled.isna().all()):
         return None, []
     if given is None:
-        by_file = ratings if len(sources.files) > 1 else [pooled]
-        names = [sources.columns_of(number).get("rating") for number in range(len(by_file))]
-        middles = [middle_of_scale(r, name) for r, name in zip(by_file, names, strict=True) if name]
+        scales = [(pooled, " ".join(sources.columns["rating"]))]
+        if "domain" not in sources.columns:  # each file may have its own
+            names = (sources.columns_of(number).get("rating", "") for number in range(len(ratings)))
+            files, large = zip(domains, ratings, names, strict=True), cleaning.without_tiny(domains)
+            scales = [(r, name) for file, r, name in files if name and file in large] or scales
+        middles = [middle_of_scale(*scale) for scale in scales]
         stars = [middle for middle in middles if middle is not None]
         if len(stars) < len(middles) or max(stars) - min(stars) > 0.5:
             cause = "are not on one scale" if stars else "look like counts, not stars"
@@ -112,24 +133,21 @@ def _min_rating(
     ]
 
 
-def _write_domains(folder: Path, name: str, domains: dict[str, pd.DataFrame]) -> dict[str, Any]:
-    """Write the rows, and return the settings that describe them."""
-    tables = [rows.rename(columns=FIELDS, copy=False) for rows in domains.values()]
-    if len(tables) == 1:
-        layout.write_table(folder / f"{name}.inter", tables[0])
-        return defaults("import")["one_domain"]
-
-    blocks = {}
-    for role, domain, safe, rows in zip(
-        layout.DOMAIN_BLOCKS, domains, _folder_names(list(domains)), tables, strict=True
-    ):
-        layout.write_table(folder / safe / f"{safe}.inter", rows)
-        blocks[role] = {"dataset": safe} | ({} if safe == domain else {"name": domain})
-    return blocks | defaults("import")["several_domains"]
-
-
-def _folder_names(domains: list[str]) -> list[str]:
-    safe = list(map(layout.safe_name, domains))
-    if len(set(map(str.casefold, safe))) < len(safe):
-        return [f"{name}_{number}" for number, name in enumerate(safe, 1)]
-    return safe
+def _write_domains(
+    folder: Path, name: str, domains: dict[str, pd.DataFrame], items: ItemFiles | None
+) -> dict[str, Any]:
+    """Write the rows and the products, and return the settings that describe them."""
+    blocks = []
+    for domain, safe in zip(domains, layout.folder_names(list(domains)), strict=True):
+        stem = folder / safe / safe if len(domains) > 1 else folder / name
+        rows = domains[domain].rename(columns=FIELDS, copy=False)
+        layout.write_table(Path(f"{stem}.inter"), rows)
+        if items:
+            items.write(Path(f"{stem}.item"), domain)
+        blocks.append({"dataset": safe} | ({} if safe == domain else {"name": domain}))
+    if len(blocks) == 1:
+        return dict(defaults("import")["one_domain"])
+    pair = dict(zip(layout.DOMAIN_BLOCKS, blocks, strict=False))
+    return (pair if len(blocks) == 2 else {"domains": blocks}) | defaults("import")[
+        "several_domains"
+    ]

@@ -7,10 +7,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from recbole_cdr_curio.core.catalogue import listed
 from recbole_cdr_curio.core.errors import DataError
 
 YEAR_1973 = 1e8  # smaller times are counters or spreadsheet serials
 MIN_PEERS = 3  # other ids, to judge a number of rows by
+TINY_SHARE = 0.05  # of the rows; the smallest domains, up to this in all, decide nothing
+MAX_DESCRIBED = 4  # domains, each on its own
+MAX_VALUES_SHOWN = 10
 NO_ONE = (
     r"(?i)^\s*(?:0|0\.0|-1|-|\\N|null|none|nan|#?n/?a|<na>"
     r"|undefined|unknown|guest|anonymous|\(not set\))\s*$"
@@ -20,6 +24,18 @@ NO_ONE = (
 def among(ids: pd.Series, known: pd.Series) -> np.ndarray:
     """`Series.isin`, which is very slow for many Arrow strings."""
     return np.asarray(pc.is_in(pa.array(ids), pa.array(known)))
+
+
+def without_tiny(domains: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+    sizes = pd.Series({name: len(rows) for name, rows in domains.items()}).sort_values()
+    is_tiny = sizes.cumsum() <= TINY_SHARE * sizes.sum()
+    return {name: rows for name, rows in domains.items() if not is_tiny[name]}
+
+
+def with_counts(counts: pd.Series) -> str:
+    shown = [f"{value!r} ({count:,} rows)" for value, count in counts.items()]
+    rest = len(shown) - MAX_VALUES_SHOWN
+    return ", ".join(shown[:MAX_VALUES_SHOWN]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def drop_placeholders(rows: pd.DataFrame, report: list[str]) -> pd.DataFrame:
@@ -75,8 +91,29 @@ def merge_repeats(rows: pd.DataFrame, keep_purchases: bool) -> pd.DataFrame:
     return rows[keep]
 
 
-def describe(domain: str, rows: pd.DataFrame, merged: int, keep_purchases: bool) -> list[str]:
-    ids = {role: rows[role].drop_duplicates() for role in ("user", "item")}
+def describe(
+    domains: Mapping[str, pd.DataFrame], merged: Mapping[str, int], keep_purchases: bool
+) -> list[str]:
+    """`merged` counts the rows that `merge_repeats` dropped."""
+    if len(domains) <= MAX_DESCRIBED:
+        each = (_describe(n, [rows], merged[n], keep_purchases) for n, rows in domains.items())
+        return [line for lines in each for line in lines]
+    sizes = pd.Series({name: len(rows) for name, rows in domains.items()})
+    sizes = sizes.sort_values(ascending=False, kind="stable")
+    title, tables = f"{len(domains)} domains", list(domains.values())
+    return [
+        *_describe(title, tables, sum(merged.values()), keep_purchases),
+        f"  the largest: {with_counts(sizes.head(3))}",
+        f"  the smallest: {with_counts(sizes[3:].tail(3))}",
+    ]
+
+
+def _describe(
+    title: str, tables: list[pd.DataFrame], merged: int, keep_purchases: bool
+) -> list[str]:
+    rows = pd.concat(tables, copy=False)
+    ids = {"user": rows["user"].drop_duplicates()}
+    ids["item"] = pd.concat([each["item"].drop_duplicates() for each in tables])
     notes = []
     if merged:
         kept = "the latest" if "time" in rows and not keep_purchases else "the last in the file"
@@ -95,34 +132,44 @@ def describe(domain: str, rows: pd.DataFrame, merged: int, keep_purchases: bool)
                 f"{len(spaced):,} {role} ids keep spaces around them, such as {spaced.iloc[0]!r}"
             )
     counts = f"{len(rows):,} rows, {len(ids['user']):,} users, {len(ids['item']):,} items"
-    return [f"{domain}: {counts}", *(f"  {note}" for note in notes)]
+    return [f"{title}: {counts}", *(f"  {note}" for note in notes)]
 
 
-def check_shared(domains: Mapping[str, pd.DataFrame]) -> list[str]:
-    """Refuse two domains with no user or no clock in common, and report what they share."""
-    users, items = (
-        [rows[role].drop_duplicates() for rows in domains.values()] for role in ("user", "item")
-    )
-    shared_users, shared_items = among(*users).sum(), among(*items).sum()
-    if not shared_users:
+def check_shared(domains: Mapping[str, pd.DataFrame], same_items: bool) -> list[str]:
+    """Refuse domains that nothing joins, or with no clock in common, and report what they share."""
+    distinct = {
+        role: [rows[role].drop_duplicates() for rows in domains.values()]
+        for role in ("user", "item")
+    }
+    users, items = ((pd.concat(ids).value_counts() > 1).sum() for ids in distinct.values())
+    if not (items if same_items else users):
+        role = "item" if same_items else "user"
         samples = " and ".join(
             f"{domain} has {len(ids):,} ({', '.join(map(repr, ids.head(3)))})"
-            for domain, ids in zip(domains, users, strict=True)
+            for domain, ids in zip(domains, distinct[role][:2], strict=False)
         )
+        cure = " If they share products, add --shared-items." * bool(items)
         raise DataError(
-            f"The domains have no user in common: {samples}. "
-            "Check that --user and --item are not swapped, and that both write ids the same way."
+            f"The domains have no {role} in common: {samples}. Check that the user and item "
+            f"columns are not swapped, and that all write ids the same way.{cure}"
         )
-    latest = [rows["time"].max() for rows in domains.values() if "time" in rows]
-    if latest and min(latest) < YEAR_1973 <= max(latest):
+    latest = pd.Series(
+        {n: rows["time"].max() for n, rows in without_tiny(domains).items() if "time" in rows}
+    )
+    if latest.min() < YEAR_1973 <= latest.max():
         raise DataError(
-            f"Of {' and '.join(domains)}, one has dates and the other small numbers for times, so "
-            "their rows cannot be ordered. Write both as in 2024-01-31, or leave out --time."
+            f"Of {listed([latest.idxmax(), latest.idxmin()])}, one has dates and the other small "
+            "numbers for times, so their rows cannot be ordered. Write both as in 2024-01-31, or "
+            "leave out --time."
         )
-    report = [f"{shared_users:,} users are in both domains"]
-    if shared_items:
+    where = "both domains" if len(domains) == 2 else "several domains"
+    report = [f"{users:,} users are in {where}"]
+    if same_items:
+        report.append(f"{items:,} products are in {where}")
+    elif items:
         report.append(
-            f"{shared_items:,} item ids occur in both domains; each domain keeps its own items"
+            f"{items:,} item ids occur in {where}; each domain keeps its own items. "
+            "If equal ids are one product, add --shared-items"
         )
     return report
 

@@ -59,11 +59,13 @@ class Edits:
                     derived[block, "name"] = name
             if record.exists():
                 derived = _flat(_load(record.read_text(encoding="utf-8")))
-        except (yaml.YAMLError, ValueError, TypeError):
+        except (yaml.YAMLError, ValueError, TypeError, KeyError):
             raise DataError(f"{path} is no YAML of settings. Mend or delete it first.") from None
         values = {key: current.get(key, DELETED) for key in current | derived}
         changes = {k: value for k, value in values.items() if value != derived.get(k, DELETED)}
-        of_the_files = [("import_columns",), *((block, "dataset") for block in DOMAIN_BLOCKS)]
+        of_the_files: list[Key] = [("import_columns",)]
+        if not any(key[0] == "domains" for key in current):  # else a pair is the user's pick
+            of_the_files += [(block, "dataset") for block in DOMAIN_BLOCKS]
         return cls(text, current, _without(changes, of_the_files))
 
     @property
@@ -82,10 +84,18 @@ class Edits:
         """Write `derived` with the edits, but for the keys that `flags` set. Returns a report."""
         settings, kept = _flat(derived), {}
         names = {derived[block]["dataset"]: block for block in DOMAIN_BLOCKS if block in derived}
+        was_listed = any(key[0] == "domains" for key in self.current)
         for (top, *rest), value in _without(self.changes, [*flags, *SPLIT_KEYS]).items():
-            if top in DOMAIN_BLOCKS:  # an edit follows its domain to another place
+            if top == "domains":
+                is_kept = (top, *rest) in settings
+            elif top in DOMAIN_BLOCKS and was_listed:
+                is_kept = "domains" in derived
+            elif top in DOMAIN_BLOCKS:  # an edit follows its domain to another place
                 top = names.get(self.current.get((top, "dataset")), top)
-            if top in derived or top not in DOMAIN_BLOCKS:
+                is_kept = top in derived
+            else:
+                is_kept = True
+            if is_kept:
                 kept[top, *rest] = value
         if self.split == split:  # the keys of a split go together
             settings, others = _without(settings, SPLIT_KEYS), _without(self.current, SPLIT_KEYS)
@@ -95,6 +105,9 @@ class Edits:
         for (top, *rest), value in (_without(settings, kept) | kept).items():
             if value is not DELETED:
                 merged[top] = {**(merged.get(top) or {}), rest[0]: value} if rest else value
+        if "domains" in merged:  # in the import's order
+            order = (block["dataset"] for block in derived["domains"])
+            merged["domains"] = [merged["domains"][n] for n in order if n in merged["domains"]]
         path.write_text(self._respelt(merged), encoding="utf-8")
         path.with_name(RECORD).write_text(settings_text(derived), encoding="utf-8")
         shown = ", ".join(dict.fromkeys(".".join(map(str, key)) for key in kept))
@@ -111,7 +124,8 @@ class Edits:
                 lines[start:end] = [line for line in lines[start:end] if line.startswith("#")]
             end = start
         entries = (
-            settings_text({k: v}, None if type(v) is dict else False) for k, v in changed.items()
+            settings_text({k: v}, None if type(v) in (dict, list) else False)
+            for k, v in changed.items()
         )
         text = "".join([*lines, *entries]).lstrip("\n")
         try:
@@ -127,6 +141,8 @@ def _load(text: str) -> dict[str, Any]:
 def _flat(settings: dict[str, Any]) -> Flat:
     flat: Flat = {}
     for top, value in settings.items():
+        if top == "domains" and value:
+            value = {str(b["dataset"] if isinstance(b, dict) else b): b for b in value}
         is_block = isinstance(value, dict) and value
         flat |= {(top, key): v for key, v in value.items()} if is_block else {(top,): value}
     return flat

@@ -1,44 +1,83 @@
 """The files of an import, and how they part into domains."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
+from recbole_cdr_curio.core.catalogue import MAX_DOMAINS
 from recbole_cdr_curio.core.errors import ConfigError, DataError
-from recbole_cdr_curio.data.importing.cleaning import among, drop_placeholders
-from recbole_cdr_curio.io.tables import MissingColumnError, loosely, read_table
+from recbole_cdr_curio.data.importing.cleaning import among, drop_placeholders, with_counts
+from recbole_cdr_curio.io.tables import (
+    MissingColumnError,
+    Table,
+    is_file,
+    loosely,
+    read_frame,
+    read_table,
+)
 from recbole_cdr_curio.io.text import unpacked_name
 
 OPTIONAL = ("rating", "time")
-MAX_VALUES_SHOWN = 10
+LIMIT = f"A data set has at most {MAX_DOMAINS} domains"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sources:
-    files: Sequence[Path]
+    files: Sequence[Table]
     columns: Mapping[str, Sequence[str]]  # by role: one name, or one a file ("" if it has none)
     domains: Sequence[str] = ()
     links: Path | None = None
     time_format: str | None = None
     encoding: str | None = None
+    items: Table | None = None  # the product table
+    text: Sequence[str] = ()
+    vectors: str | None = None
+    shared_items: bool = False
+    skip_unplaced: bool = False  # products with no rows and no domain
 
     def __post_init__(self) -> None:
-        if len(self.files) > 2 or len(self.domains) > 2:
-            raise ConfigError("A data set has one domain or two. Give at most two files or names.")
+        if len(self._names) > MAX_DOMAINS:
+            raise ConfigError(f"{LIMIT}, and {len(self._names):,} are given. Join some.")
+        if self.items is None and (self.text or self.vectors):
+            raise ConfigError(f"Text and vectors are columns of {self._flag('items')}. Give it.")
+        for names in map(self.columns_of, range(len(self.files))):
+            for role in ("user", "item"):
+                if loosely(names.get("domain", "")) == loosely(names[role]) != "":
+                    raise ConfigError(
+                        f'"{names[role]}" holds {role} ids, so it cannot be {self._flag("domain")}'
+                        f" too. {LIMIT}; name a column of departments or markets."
+                    )
         for role, names in self.columns.items():
             if len(names) > len(self.files):
                 raise ConfigError(f"--{role} is given too often. Give it once, or once a file.")
-        if "domain" in self.columns and len(self.files) == 2:
-            raise ConfigError("--domain parts one file. With two files, each is a domain.")
         if "domain" not in self.columns and len(self.domains) not in (0, len(self.files)):
             raise ConfigError("--domains needs --domain, or as many files as it has names.")
         if self.time_format and "time" not in self.columns:
             raise ConfigError("--time-format needs --time.")
         if len(set(map(loosely, self._names)) - {""}) < len(self._names):
             raise ConfigError("Each domain needs a name of its own. Give them with --domains A,B.")
+
+    @property
+    def paths(self) -> list[Path]:
+        return [Path(each) for each in (*self.files, self.links, self.items) if is_file(each)]
+
+    @property
+    def has_flags(self) -> bool:
+        """Whether messages may speak of the command line."""
+        return all(map(is_file, self.files))
+
+    def _flag(self, name: str) -> str:
+        return f"--{name}" if self.has_flags else f"{name}="
+
+    def _origin(self, number: int) -> str:
+        if is_file(self.files[number]):
+            return str(self.files[number])
+        return f"Table {number + 1}" if len(self.files) > 1 else "The table"
 
     @property
     def named_columns(self) -> dict[str, list[str]]:
@@ -54,17 +93,21 @@ class Sources:
 
     @property
     def _names(self) -> list[str]:
-        return [
-            name.strip() for name in self.domains or [unpacked_name(f).stem for f in self.files]
-        ]
+        """None where each value of a column is a domain."""
+        if self.domains or "domain" in self.columns:
+            return [name.strip() for name in self.domains]
+        origins = map(self._origin, range(len(self.files)))
+        return [unpacked_name(Path(origin)).stem.strip() for origin in origins]
 
-    def read_domains(self, report: list[str]) -> dict[str, pd.DataFrame]:
-        """Each domain's rows, source first."""
-        numbers = tqdm(range(len(self.files)), "Reading", unit="file", leave=False, disable=None)
+    def read_domains(self, report: list[str]) -> tuple[dict[str, pd.DataFrame], pd.DataFrame]:
+        """Each domain's rows, source first; and the item and domain of the rows in none."""
+        quiet = None if self.has_flags else True
+        numbers = tqdm(range(len(self.files)), "Reading", unit="file", leave=False, disable=quiet)
         tables = [self._read(number, report) for number in numbers]
         if "domain" in self.columns:
-            tables = self._part(tables[0], report)
-        return dict(zip(self._names, tables, strict=True))
+            return self._part(pd.concat(tables, ignore_index=True, copy=False), report)
+        none = tables[0][["item"]][:0].assign(domain="")
+        return dict(zip(self._names, tables, strict=True)), none
 
     def read_links(
         self, domains: Mapping[str, pd.DataFrame], report: list[str]
@@ -94,13 +137,17 @@ class Sources:
         return kept.set_axis(["source_id", "target_id"], axis=1)
 
     def _read(self, number: int, report: list[str]) -> pd.DataFrame:
-        file, names = self.files[number], self.columns_of(number)
+        table, file, names = self.files[number], self._origin(number), self.columns_of(number)
         try:
-            rows = read_table(file, names, (), self.time_format, self.encoding, report.append)
+            if is_file(table):
+                options = (self.time_format, self.encoding, report.append)
+                rows = read_table(Path(table), names, (), *options)
+            else:
+                rows = read_frame(table, file, names, (), self.time_format, report.append)
         except MissingColumnError as error:
+            bare = ", or, if there is no header, number every column from 1" * is_file(table)
             raise DataError(
-                f"{error} Name the {error.role} column with --{error.role}, or, if there is no "
-                "header, number every column from 1."
+                f"{error} Name the {error.role} column with {self._flag(error.role)}{bare}."
             ) from None
         if rows.empty:
             raise DataError(f"{file}: no rows below the header. Export it again.")
@@ -108,36 +155,52 @@ class Sources:
             raise DataError(f"{file}: row {rows.index[0]} looks like a header. Name the columns.")
         for role in OPTIONAL:
             if role in rows and rows[role].isna().all():
-                raise DataError(f'{file}: the column "{names[role]}" is empty. Leave out --{role}.')
+                raise DataError(
+                    f'{file}: the column "{names[role]}" is empty. Leave out {self._flag(role)}.'
+                )
         report.append(f"{file}: read {len(rows):,} rows")
         return drop_placeholders(rows, report)
 
-    def _part(self, rows: pd.DataFrame, report: list[str]) -> list[pd.DataFrame]:
-        values = rows.pop("domain")
-        counts = values.value_counts()
-        advice = f"Choose with --domains SOURCE,TARGET from {_listed(counts)}."
-        if not self.domains:
-            raise ConfigError(f"{self.files[0]}: --domain needs the values to keep. {advice}")
-        spelt = counts.index.map(loosely)
-        wanted = list(map(loosely, self._names))
-        for name in self._names:
+    def _part(
+        self, rows: pd.DataFrame, report: list[str]
+    ) -> tuple[dict[str, pd.DataFrame], pd.DataFrame]:
+        codes, values = pd.factorize(rows["domain"])
+        counts = pd.Series(np.bincount(codes), values.astype(object))
+        counts = counts.sort_values(ascending=False, kind="stable")
+        spelt, names = counts.index.map(loosely), self._names
+        if not names:  # each under its commonest spelling
+            names = list(counts.index[~spelt.duplicated() & (spelt != "")])
+            self._check_values(names, counts)
+            names.sort(key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(20), loosely(name)))
+        wanted = pd.Index(map(loosely, names))
+        for name in names:
             if loosely(name) not in spelt:
-                raise DataError(f"{self.files[0]}: no row has the domain {name!r}. {advice}")
-        dropped = ~spelt.isin(wanted)
-        if dropped.any():
+                raise DataError(
+                    f"{self._origin(0)}: no row has the domain {name!r}. "
+                    f"Choose with --domains A,B from {with_counts(counts)}."
+                )
+        if (dropped := ~spelt.isin(wanted)).any():
             others = counts[dropped]
-            report.append(f"  dropped {others.sum():,} of other domains: {_listed(others)}")
-        for name in wanted:
-            alike = [len(name) > 2 and name in value for value in spelt]
-            if len(typos := counts[dropped & alike]):
-                report.append(f"  of those, these look like {name!r}: {_listed(typos)}")
-        return [rows[values.isin(counts.index[spelt == name])] for name in wanted]
+            what = f"of other domains: {with_counts(others)}" if self.domains else "with no domain"
+            report.append(f"  dropped {others.sum():,} {what}")
+            for name in wanted:
+                alike = [len(name) > 2 and name in value for value in spelt]
+                if len(typos := counts[dropped & alike]):
+                    report.append(f"  of those, these look like {name!r}: {with_counts(typos)}")
+        domain = wanted.get_indexer(values.map(loosely))[codes]
+        parts = dict(iter(rows.drop(columns="domain").groupby(domain)))
+        left_out = rows.loc[domain < 0, ["item", "domain"]]
+        return {name: parts[index] for index, name in enumerate(names)}, left_out
 
-
-def _listed(counts: pd.Series) -> str:
-    shown = [f"{value!r} ({count:,} rows)" for value, count in counts.items()]
-    rest = len(shown) - MAX_VALUES_SHOWN
-    return ", ".join(shown[:MAX_VALUES_SHOWN]) + (f" and {rest:,} more" if rest > 0 else "")
+    def _check_values(self, names: list[str], counts: pd.Series) -> None:
+        column = f'{self._origin(0)}: the column "{self.columns["domain"][0]}"'
+        if len(names) > MAX_DOMAINS:
+            raise DataError(
+                f"{column} has {len(names):,} values, such as {names[0][:40]!r}, as if it held "
+                f"ids. {LIMIT}. Give {self._flag('domain')} a column of departments or markets."
+            )
+        if 2 * counts.get("", 0) > counts.sum():
+            raise DataError(f"{column} is empty in most rows. Fill it, or name another.")
 
 
 def _starts_with_names(rows: pd.DataFrame) -> bool:

@@ -7,8 +7,9 @@ import pandas as pd
 
 from recbole_cdr_curio.core.errors import ConfigError
 from recbole_cdr_curio.core.settings import defaults
+from recbole_cdr_curio.data.importing.cleaning import without_tiny
 
-SPLITS = ("calendar", "overlap", "cold_start", "next")
+SPLITS = ("calendar", "overlap", "cold_start", "next", "cold_items")
 BY_TIME = ("calendar", "next")
 
 
@@ -19,7 +20,7 @@ def default_split(domains: Mapping[str, pd.DataFrame]) -> str:
 def check_split(split: str, domains: Mapping[str, pd.DataFrame], origin: str) -> None:
     fault = None
     if split == "cold_start" and len(domains) == 1:
-        fault = "needs two domains: two files, or --domain with --domains A,B"
+        fault = "needs two domains: two files, or --domain"
     elif split == "next" and not all("time" in rows for rows in domains.values()):
         fault = "needs --time for every domain"
     elif split == "calendar" and (bar := _bar_to_calendar(domains)):
@@ -38,10 +39,10 @@ def describe(split: str, domains: Mapping[str, pd.DataFrame]) -> str:
 
 
 def _bar_to_calendar(domains: Mapping[str, pd.DataFrame]) -> str | None:
-    for name, rows in domains.items():
+    for name, rows in without_tiny(domains).items():
         if "time" not in rows or rows["time"].isna().all():
             return f"{name} has no times"
-    times = np.sort(np.concatenate([rows["time"].dropna() for rows in domains.values()]))
+    times = np.sort(np.concatenate([r["time"].dropna() for r in domains.values() if "time" in r]))
     n_earlier = len(times)
     for part in ("test", "valid"):  # a cut never parts equal times
         size = max(round(defaults("import")["calendar_split"][part] * len(times)), 1)

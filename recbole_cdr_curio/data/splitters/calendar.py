@@ -10,13 +10,14 @@ from recbole_cdr_curio.core.errors import DataError
 from recbole_cdr_curio.core.rows import Floats, Ints, Rows
 
 YEARS_1973_TO_9999 = (1e8, 2.5e11)  # other times are no dates, and give only an order
+UNTIMED_SHARE = 0.1  # of the rows, that a domain with no times may hold
 
 
 def by_dates(rows: Rows, catalogue: Catalogue, settings: DataSettings) -> Ints:
     """A row with no time trains."""
     for domain in catalogue.domains:
         own = rows.within(domain)
-        if own.time is None or (len(own) and np.isnan(own.time).all()):
+        if own.time is None or (len(own) > UNTIMED_SHARE * len(rows) and np.isnan(own.time).all()):
             raise DataError(
                 f'"{domain.name}" has no times, so calendar_split cannot cut it. Import it with '
                 "--time, or set cross_domain.split: overlap."

@@ -2,24 +2,38 @@
 
 import logging
 from collections.abc import Callable, Collection
+from os import PathLike
 from pathlib import Path
+from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from recbole_cdr_curio.core.errors import DataError
 from recbole_cdr_curio.io.tables import values
-from recbole_cdr_curio.io.tables.columns import Columns, ColumnSpec, MissingColumnError, loosely
+from recbole_cdr_curio.io.tables.columns import (
+    ANY_COLUMN,
+    Columns,
+    ColumnSpec,
+    MissingColumnError,
+    loosely,
+)
 from recbole_cdr_curio.io.tables.formats import from_arrow, read_cells
 from recbole_cdr_curio.io.tables.times import to_seconds
 
-__all__ = ["MissingColumnError", "loosely", "read_frame", "read_table"]
+__all__ = ["MissingColumnError", "Table", "is_file", "loosely", "read_frame", "read_table"]
 
 log = logging.getLogger(__name__)
 
+Table: TypeAlias = Any  # a path, a pandas DataFrame, or what gives an Arrow stream, as Polars does
 NOT_IDS = ("rating", "time", "domain")
 SERIALS = (25_000, 60_000)  # how spreadsheets number the days from 1968 to 2064
 TOTAL = r"(?i)\s*(?:(?:grand |sub)?totals?|sum|summe|gesamt|合计|总计)\s*:?\s*"
+
+
+def is_file(table: Table) -> bool:
+    return isinstance(table, str | PathLike)
 
 
 def read_table(
@@ -44,11 +58,11 @@ def read_table(
     A list of one column needs no header. `is_id` says if its first cell is known as an id.
     """
     cells = read_cells(ColumnSpec(path, columns, optional, tell, is_id), encoding)
-    return _typed(cells, path, time_format, tell)
+    return typed(cells, path, time_format, tell)
 
 
 def read_frame(
-    frame: pd.DataFrame,
+    frame: Table,
     name: str,
     columns: Columns,
     optional: Collection[str] = (),
@@ -56,16 +70,42 @@ def read_frame(
     tell: Callable[[str], None] = log.warning,
 ) -> pd.DataFrame:
     """`read_table` for a table in memory, which messages call `name`. Rows count from 1."""
-    places = ColumnSpec(Path(name), columns, optional, tell).places(list(map(str, frame.columns)))
-    arrow = {}
-    for role, place in places.items():
-        column = frame.iloc[:, place]
-        mixed = column.dtype == object  # Arrow takes one type a column
-        arrow[role] = pa.table({role: column.astype("string") if mixed else column})[role]
-    return _typed(from_arrow(arrow), Path(name), time_format, tell)
+    cells = frame_cells(frame, ColumnSpec(Path(name), columns, optional, tell))
+    return typed(cells, Path(name), time_format, tell)
 
 
-def _typed(
+def frame_cells(frame: Table, spec: ColumnSpec) -> pd.DataFrame:
+    """`read_cells` for a table in memory."""
+    if not hasattr(frame, "__arrow_c_stream__"):
+        raise DataError(
+            f"{spec.path} is a {type(frame).__name__}. Give a DataFrame, an Arrow table or a path."
+        )
+    try:
+        if not isinstance(frame, pd.DataFrame):
+            table = pa.table(frame)
+            places = spec.places(table.column_names)
+            return from_arrow({role: table.column(place) for role, place in places.items()})
+        if named := [name for name in frame.index.names if name and name not in frame]:
+            frame = frame.reset_index(named)
+        arrow, lists = {}, {}
+        for role, place in spec.places(list(map(str, frame.columns))).items():
+            column = frame.iloc[:, place]
+            if column.dtype == object:  # Arrow takes one type a column
+                if role.startswith(ANY_COLUMN) and column.map(_is_nested).any():
+                    lists[role] = column.to_numpy()
+                    continue
+                column = column.astype("string")
+            arrow[role] = pa.table({role: column})[role]
+        return from_arrow(arrow).assign(**lists)
+    except pa.ArrowException as error:
+        raise DataError(f"{spec.path}: a column is no ids, numbers or times ({error}).") from None
+
+
+def _is_nested(cell: Any) -> bool:
+    return isinstance(cell, list | tuple | np.ndarray | dict | bytes)
+
+
+def typed(
     cells: pd.DataFrame, path: Path, time_format: str | None, tell: Callable[[str], None]
 ) -> pd.DataFrame:
     frame = _with_ids(cells, path, tell)

@@ -1,7 +1,7 @@
 """Which of a table's columns the user means."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
 from unicodedata import normalize
@@ -9,6 +9,7 @@ from unicodedata import normalize
 from recbole_cdr_curio.core.errors import DataError
 
 MAX_NAMES_SHOWN = 20
+ANY_COLUMN = ":"  # before its name, the key of a column that is read for `every_column`
 Columns: TypeAlias = Mapping[str, str | tuple[str, ...]]
 
 
@@ -30,6 +31,8 @@ class ColumnSpec:
     optional: Collection[str]
     tell: Callable[[str], None]
     is_id: Callable[[str], bool] | None = None
+    every_column: bool = False
+    taken: list[str] = field(default_factory=list)  # with it, the columns that serve a role
 
     def __post_init__(self) -> None:
         self.names = {r: (n,) if isinstance(n, str) else n for r, n in self.columns.items()}
@@ -42,7 +45,7 @@ class ColumnSpec:
 
     def places(self, header: Sequence[str]) -> dict[str, int]:
         """Each role's position in `header`. A lone column serves a lone role under any name."""
-        if len(self.required) == len(header) == 1:
+        if len(self.required) == len(header) == 1 and not self.every_column:
             return {self.required[0]: 0}
         places: dict[str, int] = {}
         for role in self.names:
@@ -57,7 +60,21 @@ class ColumnSpec:
                 places[role] = matches[0]
             elif role in self.required:
                 raise self._missing(role, header)
+        if self.every_column:
+            names = [str(n + 1) if self.by_number else c.strip() for n, c in enumerate(header)]
+            self.taken = [names[place] for place in places.values()]
+            for place, name in enumerate(names):
+                if name:
+                    places.setdefault(ANY_COLUMN + name, place)
         return places
+
+    def named(self, name: str, header: Sequence[str]) -> str:
+        """The column of `header` that `name` means, as it is spelt there."""
+        spec = ColumnSpec(self.path, {name: name}, (), self.tell)
+        spec.by_number = False
+        if not (matches := spec._matches(name, header)):
+            raise spec._missing(name, header)
+        return header[matches[0]]
 
     def _matches(self, role: str, header: Sequence[str]) -> list[int]:
         if self.by_number:

@@ -19,7 +19,7 @@ import pyarrow.compute as pc
 
 from recbole_cdr_curio.core.errors import DataError
 from recbole_cdr_curio.io.delimited import SEPARATORS, TEXT, Delimited
-from recbole_cdr_curio.io.tables.columns import ColumnSpec
+from recbole_cdr_curio.io.tables.columns import ANY_COLUMN, ColumnSpec
 from recbole_cdr_curio.io.tables.values import as_text
 from recbole_cdr_curio.io.text import check_expansion, read_text, reading, unpacked_name
 
@@ -168,11 +168,15 @@ def _json(spec: ColumnSpec, text: bytes) -> pd.DataFrame:
     header = list(dict.fromkeys(key for _, record in top for key in record))
     keys = {role: header[place] for role, place in spec.places(header).items()}
     rows = {n: [*map(record.get, keys.values())] for n, record in chain(top, rest)}
-    if nested := [n for n, row in rows.items() if any(type(v) in (dict, list) for v in row)]:
-        raise DataError(f"{spec.path}, row {nested[0]}: a value is nested. Flatten the records.")
     cells = pd.DataFrame(list(rows.values()), list(rows), list(keys), dtype=object)
+    is_nested = cells.map(lambda value: type(value) in (dict, list))
+    if (nested := is_nested[[role for role in keys if role in spec.names]].any(axis=1)).any():
+        raise DataError(
+            f"{spec.path}, row {nested.idxmax()}: a value is nested. Flatten the records."
+        )
+    flat = cells.columns[~is_nested.any()]
     try:
-        return cells.map(_cell_text).astype("string[pyarrow]")
+        return cells.assign(**cells[flat].map(_cell_text).astype("string[pyarrow]"))
     except UnicodeError as error:
         raise DataError(f"{spec.path}: a value is no text ({error}). Mend it.") from None
 
@@ -192,7 +196,7 @@ def _parquet(spec: ColumnSpec) -> pd.DataFrame:
         for file in source.get_fragments():
             unpacked = sum(group.total_byte_size + group.num_rows for group in file.row_groups)
             check_expansion(path, unpacked, Path(file.path).stat().st_size)
-        table = source.to_table(list(names.values()))
+        table = source.to_table(list(dict.fromkeys(names.values())))
         return from_arrow({role: table[name] for role, name in names.items()})
     except pa.ArrowException as error:
         cause = " ".join(str(error).split())
@@ -205,7 +209,14 @@ def from_arrow(columns: dict[str, pa.ChunkedArray]) -> pd.DataFrame:
 
 
 def _typed_as_text(role: str, column: pa.ChunkedArray) -> Any:
+    if pa.types.is_dictionary(column.type):
+        values = column.type.value_type
+        if pa.types.is_string_view(values):  # Polars' categories, which Arrow cannot look up
+            column = column.cast(pa.dictionary(column.type.index_type, values := TEXT))
+        column = column.cast(values)
     kind = column.type
+    if role.startswith(ANY_COLUMN) and not _casts_to_text(column):
+        return column.to_numpy()
     if role == "time" and (pa.types.is_timestamp(kind) or pa.types.is_date(kind)):
         return column.cast(pa.timestamp("us"), safe=False).to_numpy()
     if getattr(kind, "storage_type", kind) == pa.binary(16):
@@ -223,3 +234,11 @@ def _typed_as_text(role: str, column: pa.ChunkedArray) -> Any:
             if (pc.max(pc.abs(column)).as_py() or 0) <= 2**53:
                 column = column.cast(pa.int64())
     return as_text(column.cast(TEXT).fill_null(""))
+
+
+def _casts_to_text(column: pa.ChunkedArray) -> bool:
+    try:
+        column.cast(TEXT)
+    except pa.ArrowException:  # lists, records and pictures
+        return False
+    return True

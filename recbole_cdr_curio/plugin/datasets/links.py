@@ -10,6 +10,7 @@ from recbole.config import Config
 
 from recbole_cdr_curio.core.catalogue import ROLES
 from recbole_cdr_curio.core.errors import DataError
+from recbole_cdr_curio.data.layout import BY_ROWS
 from recbole_cdr_curio.data.splitters.cold_start import UNLINKED
 from recbole_cdr_curio.io.atomic import read_atomic
 from recbole_cdr_curio.plugin.datasets.products import ItemFile
@@ -50,7 +51,8 @@ def shared_products(
     sold = {new.get(item, item) for new, own in zip(renamed, items, strict=True) for item in own}
     tables = []
     for new, own, file in zip(renamed, items, files, strict=True):
-        offered = file.read([]).index
+        lines = file.read([BY_ROWS])
+        offered = lines.index[lines[BY_ROWS] != 1] if BY_ROWS in lines else lines.index
         table = pd.DataFrame(index=offered.union(own).unique())
         table["product"] = [new.get(item, item) for item in table.index]
         tables.append(
