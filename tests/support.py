@@ -1,6 +1,7 @@
 """Small generated data sets, and RecBole's pipeline in two steps."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,7 +12,7 @@ from recbole.data import create_dataset, data_preparation
 from recbole.utils import get_model, get_trainer, init_seed
 
 from recbole_cdr_curio.data.layout import write_table
-from recbole_cdr_curio.io.atomic import write_atomic
+from recbole_cdr_curio.io.atomic import read_atomic, write_atomic
 
 DOMAINS = ("books", "films")
 
@@ -59,6 +60,19 @@ def shop(names=DOMAINS, n_users=300, n_items=90, per_domain=2200, seed=0):
             columns | {"timestamp": 1_704_067_200 + (86_400 * days).round()}
         )
     return frames
+
+
+def titled(data, title=lambda item: f"number {item}"):
+    """Gives each item of a data set's rows a title."""
+    for folder in filter(Path.is_dir, Path(data["data_path"], data["dataset"]).iterdir()):
+        rows = pd.concat(
+            read_atomic(path, id_fields=["item_id"]) for path in folder.glob("*.inter")
+        )
+        table = rows[["item_id"]].drop_duplicates().assign(title=lambda t: t["item_id"].map(title))
+        write_atomic(
+            folder / f"{folder.name}.item", table, {"item_id": "token", "title": "token_seq"}
+        )
+    return data
 
 
 def write_pair(root, frames, name="pair", **settings):
@@ -141,6 +155,7 @@ class Run:
 def prepare(model, *layers, **settings):
     """The data, split and ready; `.fit()` trains."""
     values = {"epochs": 2, "show_progress": False, "use_gpu": False}
+    values |= {"n_backtests": 3, "ranker_steps": 40}  # for a TrendRank, also in a blend
     for layer in (*layers, settings):
         values |= layer
     config = Config(model=model, config_dict=values)

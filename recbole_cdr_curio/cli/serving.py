@@ -52,6 +52,10 @@ def add_commands(commands: Any) -> None:
         action="store_true",
         help="one list a user, from the domains in which they have no row",
     )
+    parser.add_argument("--items", type=Path, metavar="FILE", help="a table of newer products")
+    parser.add_argument(
+        "--new-items", type=int, metavar="N", help="places to keep for products with no rows"
+    )
     parser.add_argument("--time-format", metavar="FORMAT", help="of dates, such as %%d/%%m/%%Y")
     parser.add_argument("--encoding", metavar="NAME", help="of the files read (default: utf-8)")
     parser.set_defaults(handle=_recommend)
@@ -132,7 +136,7 @@ def _similar(args: argparse.Namespace) -> None:
 
 
 def _recommend(args: argparse.Namespace) -> None:
-    _require_writable(args, args.users, args.history, args.allow, args.block)
+    _require_writable(args, args.users, args.history, args.allow, args.block, args.items)
     recommender = _load(args)
     reader = recommender.reader
     reader.time_format, reader.encoding = args.time_format, args.encoding
@@ -145,6 +149,8 @@ def _recommend(args: argparse.Namespace) -> None:
         allow=reader.column(args.allow, "item"),
         block=reader.column(args.block, "item"),
         new_domains=args.new_domains,
+        items=args.items,
+        new_items=args.new_items,
     )
     print(
         f"Wrote {counts.total():,} lists to {args.out}: {counts['model']:,} by the model, "
@@ -159,6 +165,9 @@ def _explain(args: argparse.Namespace) -> None:
     if reasons.contributions is not None:
         print("History items that count most, by the share of the scores lost without each:")
         _print(reasons.contributions)
+    if reasons.signals is not None:
+        print("What each group of signals adds to an item's logit, over the mean candidate's:")
+        _print(reasons.signals.reset_index())
     print(f"Wrote {args.out}.")
 
 

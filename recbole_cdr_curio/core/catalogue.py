@@ -85,6 +85,12 @@ class Catalogue:
     def products(self, items: np.ndarray) -> np.ndarray:
         return items if self.product is None else self.product[items]
 
+    def on_sale(self, has_rows: np.ndarray) -> np.ndarray:
+        """The items with rows, and the product table's listings of their products elsewhere."""
+        if self.product is None or self.is_offered is None:
+            return has_rows
+        return has_rows | (self.is_offered & np.isin(self.product, self.product[has_rows]))
+
     def listings(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Every listing of the products of `items`: the place in `items` that it is for, and it."""
         found = self._listings[self.products(items)]

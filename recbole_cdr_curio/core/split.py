@@ -120,13 +120,8 @@ class Split:
     @cached_property
     def is_ranked(self) -> Flags:
         """For each item, whether it may be in a list."""
-        if self.is_cold_item.any():
-            return self.is_cold_item
-        is_trained, catalogue = self.popularity > 0, self.catalogue
-        if catalogue.product is None or catalogue.is_offered is None:
-            return is_trained
-        sold_elsewhere = np.isin(catalogue.product, catalogue.product[is_trained])
-        return is_trained | (catalogue.is_offered & sold_elsewhere)
+        is_cold = self.is_cold_item
+        return is_cold if is_cold.any() else self.catalogue.on_sale(self.popularity > 0)
 
     @cached_property
     def popularity(self) -> Ints:

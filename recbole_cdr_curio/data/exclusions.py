@@ -26,7 +26,9 @@ def with_exclusions(split: Split) -> Split:
     if not is_held_out.any():
         return split
 
-    excluded = {"of outsized users": np.isin(rows.user, outsized)}
+    excluded = {}
+    if split.settings.sampled_candidates:  # elsewhere a user has one list, however many rows
+        excluded["of outsized users"] = np.isin(rows.user, outsized)
     strangers, repeats = np.zeros((2, len(rows)), dtype=bool)
     for part, phase in ((VALID, "valid"), (TEST, "test")):
         known, held_out = split.matrix(rows[split.known(phase)]), split.part == part  # type: ignore[arg-type]

@@ -13,10 +13,13 @@ from recbole.utils import EvaluatorType, InputType
 from torch import Tensor
 
 from recbole_cdr_curio.core.catalogue import Domain
+from recbole_cdr_curio.core.packing import pack, unpack
 from recbole_cdr_curio.core.query import Query
 from recbole_cdr_curio.core.settings import Settings
 from recbole_cdr_curio.core.split import Split
+from recbole_cdr_curio.pipeline.fallback import popularity_scorer
 from recbole_cdr_curio.pipeline.scorer import FoldIn, Scorer, VectorScorer
+from recbole_cdr_curio.pipeline.scorers import STORED_CLASSES
 
 # What RecBole's interface, which has no masks, gives an item with no training row.
 UNTRAINED = -1e4
@@ -167,6 +170,24 @@ class SolvedModel(SplitModel):
                 self.solve()
             self.solved.fill_(True)
         return {"loss": self.unused * 0}
+
+
+class FittedModel(SolvedModel):
+    """A model whose `solve` sets `fitted` to a scorer, which its checkpoint then holds."""
+
+    serves_newcomers = True
+    fitted: Scorer | None = None
+
+    def freeze(self) -> Scorer:
+        """RecBole asks for a score before it trains, to count operations."""
+        return self.fitted or popularity_scorer(self.split, self.split.popularity)
+
+    def get_extra_state(self) -> Any:
+        return pack(self.fitted)
+
+    def set_extra_state(self, state: Any) -> None:
+        tree, tensors = state
+        self.fitted = unpack(tree, tensors, STORED_CLASSES)
 
 
 class OwnScorer(Scorer):

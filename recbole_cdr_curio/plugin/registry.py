@@ -36,6 +36,7 @@ from recbole_cdr_curio.model.graphbridge import GraphBridge
 from recbole_cdr_curio.model.ifmf import IFMF
 from recbole_cdr_curio.model.poprec import PopRec, RecentPop
 from recbole_cdr_curio.model.rmf import RMF
+from recbole_cdr_curio.model.textmatch import TextMatch
 from recbole_cdr_curio.model.trendrank import TrendRank
 from recbole_cdr_curio.plugin.patching import wrap
 
@@ -46,6 +47,7 @@ BUILT_IN_MODELS: list[type[SplitModel]] = [
     DisenCDR,
     GraphBridge,
     TrendRank,
+    TextMatch,
     IFMF,
     CdRF,
     RMF,

@@ -24,6 +24,7 @@ class Audience:
     names: np.ndarray
     query: Callable[[Domain, Ints], Query]  # for those at these places of `names`
     has_domain: Callable[[Ints], Flags]  # they x domains
+    unknown_items: tuple[Ints, np.ndarray] = (np.zeros(0, int), np.zeros(0, object))  # who, raw id
 
     def __len__(self) -> int:
         return len(self.names)
@@ -67,9 +68,12 @@ def by_history(table: pd.DataFrame, origin: str, served: Served, ids: Ids) -> Au
 
     has_domain = _has_domain(had, len(names), split) | _has_domain(every, len(names), split)
     if "domain" in table:  # a row of an unknown item shows its domain all the same
-        domain, row = _fits(table["domain"], split).nonzero()
+        domain, row = names_domain(table["domain"], split).nonzero()
         has_domain[lines[row], domain] = True
-    return Audience(names, query, has_domain.__getitem__)
+    raw_items, is_unknown = table["item"].to_numpy(object), items == UNKNOWN
+    return Audience(
+        names, query, has_domain.__getitem__, (lines[is_unknown], raw_items[is_unknown])
+    )
 
 
 def _has_domain(rows: Rows, n_users: int, split: Split) -> Flags:
@@ -78,7 +82,7 @@ def _has_domain(rows: Rows, n_users: int, split: Split) -> Flags:
     return flags
 
 
-def _fits(labels: pd.Series, split: Split) -> Flags:
+def names_domain(labels: pd.Series, split: Split) -> Flags:
     """Domains x rows: whether the row names that domain."""
     codes, found = pd.factorize(labels)
     meant = [(domain.role, loosely(domain.name)) for domain in split.domains]
@@ -90,7 +94,9 @@ def _items(table: pd.DataFrame, origin: str, split: Split, ids: Ids) -> Ints:
     readings = np.stack([ids.items(names, domain) for domain in split.domains])
     is_placed = np.ones(len(table), dtype=bool)
     if "domain" in table:
-        fits = _fits(table["domain"], split) | (table["domain"].fillna("") == "").to_numpy(bool)
+        fits = names_domain(table["domain"], split) | (table["domain"].fillna("") == "").to_numpy(
+            bool
+        )
         readings, is_placed = readings * fits, fits.any(axis=0)
         report(table["domain"].to_numpy(object)[~is_placed], "history rows with an unknown domain")
     products = split.catalogue.products(readings)

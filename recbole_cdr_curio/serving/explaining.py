@@ -16,6 +16,7 @@ from recbole_cdr_curio.core.rows import Histories
 from recbole_cdr_curio.core.topk import lines_per_batch
 from recbole_cdr_curio.pipeline.scorer import Scorer
 from recbole_cdr_curio.pipeline.scorers.bridge import BridgeScorer
+from recbole_cdr_curio.pipeline.scorers.trend import TrendScorer
 from recbole_cdr_curio.rerank import Explanation, Reranker
 from recbole_cdr_curio.serving.served import Served
 from recbole_cdr_curio.serving.tables import Request
@@ -32,9 +33,10 @@ class Reasons:
     domain: str
     model: str
     method: str  # the re-ranker's
-    table: pd.DataFrame  # rank, item, the FIGURES, base_rank, move; for GraphBridge, because
+    table: pd.DataFrame  # rank, item, title if known, the FIGURES, base_rank, move, perhaps because
     contributions: pd.DataFrame | None  # GraphBridge's: item, domain, share
     explanation: Explanation
+    signals: pd.DataFrame | None = None  # TrendRank's: by item, what each group adds to the logit
 
     def draw(self, path: str | Path) -> None:
         """Save the picture, in the format of the file's suffix."""
@@ -74,9 +76,16 @@ class Explainer:
             base_rank=places + 1,
             move=places + 1 - listed["rank"],
         )
-        contributions = None
+        products, items = served.split.products, shortlist.items[0, places]
+        if products is not None and any(products.title):
+            table.insert(2, "title", products.by_item(products.title, len(catalogue))[items])
+        contributions = signals = None
+        partner = served.stages.blend.partner if served.stages.blend else None
+        if isinstance(ranker := partner or served.scorer, TrendScorer):
+            signals = ranker.signals(query, items).set_axis(table["item"])
+            table["because"] = signals.idxmax(axis=1).where(signals.max(axis=1) > 0, "").to_numpy()
         if isinstance(served.scorer, BridgeScorer) and len(own := query.histories.rows.item):
-            shares = losses_without_each(served.scorer, query, shortlist.items[0, places])
+            shares = losses_without_each(served.scorer, query, items)
             table["because"] = particular_causes(shares, catalogue.raw_ids[own])
             domains = [catalogue.domains[index].name for index in catalogue.domain_index(own)]
             every = {
@@ -88,7 +97,7 @@ class Explainer:
                 pd.DataFrame(every).nlargest(CONTRIBUTORS, "share").reset_index(drop=True)
             )
         names = user, query.domain.name, served.config["model"], self.reranker.settings.method
-        return Reasons(*names, table, contributions, explanation)
+        return Reasons(*names, table, contributions, explanation, signals)
 
 
 def particular_causes(shares: np.ndarray, names: np.ndarray) -> np.ndarray:

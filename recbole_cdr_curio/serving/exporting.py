@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,14 +14,17 @@ from recbole.data import create_dataset
 
 from recbole_cdr_curio.core.errors import ConfigError, DataError
 from recbole_cdr_curio.core.split import Split
+from recbole_cdr_curio.data.recency import half_life_of
 from recbole_cdr_curio.data.splitters import unsplit
 from recbole_cdr_curio.model.base import OwnScorer
 from recbole_cdr_curio.pipeline.calibration import calibrate, calibrate_reranker
 from recbole_cdr_curio.pipeline.scorer import Scorer
 from recbole_cdr_curio.pipeline.scorers import STORED_CLASSES
+from recbole_cdr_curio.pipeline.scorers.text import TextScorer
 from recbole_cdr_curio.pipeline.stages import Stages
 from recbole_cdr_curio.plugin import checkpoints
 from recbole_cdr_curio.plugin.config.run_settings import edited, settings_of
+from recbole_cdr_curio.plugin.datasets.products import read_products
 from recbole_cdr_curio.plugin.stock_scorers import PROBED_USERS, freeze
 from recbole_cdr_curio.plugin.trained import Trained, derived
 from recbole_cdr_curio.serving import folder
@@ -66,14 +70,30 @@ def to_serve(validated: Trained, as_evaluated: bool = False) -> Served:
     scorer, split, tested = _exportable(trained), _for_real_lists(trained), trained.stages()
     priced = calibrate_reranker(tested, scorer, split, k, lambda users: {}, config["device"])
     stages = replace(tested, rerank_state=priced.rerank_state | tested.rerank_state)
-    return Served(_values(config), split, scorer, stages, False, epochs)
+    return _with_products(Served(_values(config), split, scorer, stages, False, epochs), trained)
 
 
 def refitted_to_serve(refit: Trained, epochs: int, settled: Stages) -> Served:
     scorer, split, config = _exportable(refit), _for_real_lists(refit), refit.config
     settings = settings_of(config).stages
     stages = calibrate(scorer, split, settings, lambda users: {}, config["device"], settled)
-    return Served(_values(config), split, scorer, stages, True, epochs)
+    return _with_products(Served(_values(config), split, scorer, stages, True, epochs), refit)
+
+
+def _with_products(served: Served, trained: Trained) -> Served:
+    """With what scores new products, if the run read their text; or else with titles alone."""
+    split, config = served.split, trained.config
+    if split.products is None:
+        with suppress(DataError):  # the run itself had no need of these files
+            table = read_products(trained.dataset.item_files(), split.catalogue, config)
+            titles = replace(table, text=np.full(len(table), "", object))[table.item > 0]
+            split = replace(
+                split, products=titles if len(titles) else None, half_life=half_life_of(split)
+            )
+        return replace(served, split=split)
+    if served.text_scorer:
+        return served
+    return replace(served, for_new_products=TextScorer.fit(split, served.config, config["seed"]))
 
 
 def _finished_run(path: Path) -> Path:

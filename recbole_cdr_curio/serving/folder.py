@@ -21,7 +21,7 @@ FILES = ("settings.json", "ids.json", "tensors.safetensors")
 @dataclass(frozen=True)
 class Contents:
     settings: dict[str, Any]
-    ids: dict[str, list[str]]
+    ids: dict[str, Any]
     tensors: Mapping[str, Tensor]
     format: int = FORMAT
 

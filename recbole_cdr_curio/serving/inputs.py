@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from recbole_cdr_curio.io.tables import read_frame, read_table
+from recbole_cdr_curio.io.tables.products import ProductTable, read_product_table
 from recbole_cdr_curio.serving.ids import Ids
 
 OPTIONAL = ("rating", "time", "domain")
@@ -31,6 +32,9 @@ class Reader:
         return read_table(Path(table), columns, OPTIONAL, self.time_format, self.encoding), str(
             table
         )
+
+    def products(self, table: Table) -> ProductTable:
+        return read_product_table(table, self.import_columns, self.encoding)
 
     def column(self, path: Path | None, kind: str) -> Any:
         """A file's user or item ids."""

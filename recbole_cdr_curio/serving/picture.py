@@ -37,7 +37,11 @@ def draw(reasons: "Reasons", path: Path) -> None:
         figure = Figure(figsize=(11, sum(heights) + 0.8), dpi=130, layout="constrained")
         grid = figure.add_gridspec(2, height_ratios=heights)
         above, below = (figure.add_subfigure(grid[row]) for row in range(2))
-        if reasons.contributions is None or reasons.contributions.empty:
+        if reasons.signals is not None:
+            left, right = above.subplots(1, 2, width_ratios=[3, 2])
+            _curve(left, reasons, shown)
+            _signals(right, reasons.signals.head(ROWS_SHOWN))
+        elif reasons.contributions is None or reasons.contributions.empty:
             _curve(above.subplots(), reasons, shown)
         else:
             left, right = above.subplots(1, 2, width_ratios=[3, 1])
@@ -96,7 +100,7 @@ def _curve(axes: Axes, reasons: "Reasons", shown: pd.DataFrame) -> None:
             ha="center",
         )
     labels = [whose, found.curve_name, "recommended, by rank"]
-    axes.legend([bars, line, dots], labels, ncols=3, **BELOW)
+    axes.legend([bars, line, dots], labels, ncols=3 if reasons.signals is None else 2, **BELOW)
 
 
 def _contributions(axes: Axes, contributions: pd.DataFrame) -> None:
@@ -112,6 +116,15 @@ def _contributions(axes: Axes, contributions: pd.DataFrame) -> None:
     names = [_short(str(domain)) for domain, _ in domains]
     columns = 2 if max(map(len, names)) <= ID_LENGTH / 2 else 1
     axes.legend(bars, names, fontsize=8, ncols=columns, **BELOW)
+
+
+def _signals(axes: Axes, signals: pd.DataFrame) -> None:
+    by_rank = signals.set_axis(range(1, len(signals) + 1))
+    by_rank.rename(columns=lambda name: name.replace("_", " ")).plot.barh(stacked=True, ax=axes)
+    axes.invert_yaxis()
+    axes.axvline(0, color="grey", linewidth=0.8)
+    axes.set(ylabel="rank", xlabel="logit, over the mean candidate's")
+    axes.legend(fontsize=8, ncols=3, **BELOW)
 
 
 def _table(axes: Axes, shown: pd.DataFrame) -> None:

@@ -1,7 +1,9 @@
 """An export, loaded: raw ids in, tables of raw ids out."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Self, TypeAlias
@@ -19,14 +21,16 @@ from recbole_cdr_curio.core.topk import MAX_TOP
 from recbole_cdr_curio.serving import folder
 from recbole_cdr_curio.serving.audience import Audience, by_history, by_id
 from recbole_cdr_curio.serving.explaining import Explainer, Reasons
-from recbole_cdr_curio.serving.ids import Ids, RawIds
+from recbole_cdr_curio.serving.ids import Ids, RawIds, distinct
 from recbole_cdr_curio.serving.inputs import Reader, Table
+from recbole_cdr_curio.serving.new_products import NewProducts, new_products
 from recbole_cdr_curio.serving.output import write_lists, write_similar
 from recbole_cdr_curio.serving.served import Served
 from recbole_cdr_curio.serving.similar import Similar
 from recbole_cdr_curio.serving.tables import Request
 
 TOP: int = defaults("serving")["top"]
+NEW_SHARE: float = defaults("serving")["new_share"]
 ALL = "all"
 Domains: TypeAlias = str | Sequence[str] | None
 
@@ -41,7 +45,10 @@ class Recommender:
     def __init__(self, served: Served) -> None:
         self._served, self._ids = served, Ids(served.split)
         self._explainer, self._similar = Explainer(served), Similar(served)
-        self.reader = Reader(served.config.get("import_columns") or {}, self._ids)
+        text = served.config.get("item_text") or []
+        fields = {"text": [text] if isinstance(text, str) else text}
+        fields["vectors"] = list(filter(None, [served.config.get("item_vectors")]))
+        self.reader = Reader(fields | (served.config.get("import_columns") or {}), self._ids)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -122,19 +129,24 @@ class Recommender:
         allow: RawIds | None = None,
         block: RawIds | None = None,
         new_domains: bool = False,
+        items: Table | None = None,
+        new_items: int | None = None,
     ) -> Request:
         """`allow` keeps the lists to those items, and `block` leaves those out.
 
         With `new_domains`, each user gets one list, from the domains where they have no row.
+        `new_items` places go to products with no rows: those of `items`, or of the export's table.
         """
         if new_domains and len(self.domains) == 1:
             raise ConfigError("New domains need an export with several, and this has one.")
         k, domains = _checked(k), self._domains(ALL if new_domains and domain is None else domain)
-        barred = self._barred(domains, allow, block)
-        domains = tuple(d for d in domains if d not in barred or not barred[d].all())
-        return Request(
-            self._served, self._audience(users, history), domains, k, barred, new_domains
-        )
+        allow, block = (None if ids is None else distinct(ids, "item") for ids in (allow, block))
+        new, new_items = self._new(items, new_items, k, new_domains)
+        new = {d: _admitted(new[d], allow, block) for d in domains if d in new}
+        new = {domain: own for domain, own in new.items() if len(own.raw_ids)}
+        barred = self._barred(domains, allow, block, may_bar_all=bool(new))
+        audience = self._audience(users, history)
+        return Request(self._served, audience, domains, k, barred, new_domains, new, new_items)
 
     def similar(
         self,
@@ -161,7 +173,7 @@ class Recommender:
     def explain(self, user: str | int, k: int = TOP, domain: str | None = None) -> Reasons:
         """The figures behind the list that `recommend` gives this user."""
         name = self._served.split.catalogue.domain_named(domain).name
-        return self._explainer.reasons(self.request([user], k, name))
+        return self._explainer.reasons(self.request([user], k, name, new_items=0))
 
     def _audience(self, users: RawIds | None, history: Table | None) -> Audience:
         if history is None:
@@ -181,8 +193,29 @@ class Recommender:
             return catalogue.domains
         return tuple(dict.fromkeys(catalogue.domain_named(str(name)) for name in names))
 
+    def _new(
+        self, items: Table | None, n: int | None, k: int, new_domains: bool
+    ) -> tuple[dict[Domain, NewProducts], int | None]:
+        """The new products, and their places. TextMatch alone can rank them among the others."""
+        if n is not None and not (isinstance(n, Integral) and 0 <= n <= k):
+            raise ConfigError(f"Cannot keep {n!r} places for new items. Ask for 0 to {k}.")
+        pipeline = self._served.pipeline
+        competes = pipeline.scorer is self._served.text_scorer
+        competes &= not (pipeline.blend or pipeline.reranker or new_domains)
+        if n is None and not competes:
+            n = 0 if items is None else math.ceil(NEW_SHARE * k)
+        if n == 0:
+            return {}, 0
+        if items is None:
+            return self._own_new_products, n
+        return new_products(self._served, self.reader.products(items)), n
+
+    @cached_property
+    def _own_new_products(self) -> dict[Domain, NewProducts]:
+        return new_products(self._served)
+
     def _barred(
-        self, domains: Sequence[Domain], allow: RawIds | None, block: RawIds | None
+        self, domains: Sequence[Domain], allow: Any, block: Any, may_bar_all: bool
     ) -> dict[Domain, Tensor]:
         if allow is None and block is None:
             return {}
@@ -192,7 +225,7 @@ class Recommender:
                 is_barred[self._ids.listed(items, domains, f"the {purpose} list")] = (
                     purpose == "block"
                 )
-        if all(is_barred[domain.items].all() for domain in domains):
+        if not may_bar_all and all(is_barred[domain.items].all() for domain in domains):
             names = listed([domain.name for domain in domains])
             raise DataError(
                 f"The allow and block lists leave no item of {names}. "
@@ -214,6 +247,15 @@ class Recommender:
         if domain is None:
             return [(each, seeds[each.holds(seeds)]) for each in origins]
         return [(each, self._ids.one_reading(seeds, each)) for each in self._domains(domain)]
+
+
+def _admitted(new: NewProducts, allow: Any, block: Any) -> NewProducts:
+    if allow is None and block is None:
+        return new
+    ids = pd.Index(new.raw_ids)
+    return new.only(
+        ids.isin(ids if allow is None else allow) & ~ids.isin(() if block is None else block)
+    )
 
 
 def _checked(k: int) -> int:

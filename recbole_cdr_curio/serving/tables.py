@@ -1,6 +1,6 @@
 """An audience's lists as tables of raw ids, a bounded number of them at a time."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -15,7 +15,8 @@ from recbole_cdr_curio.core.rows import Ints
 from recbole_cdr_curio.core.topk import lines_per_batch
 from recbole_cdr_curio.serving.audience import Audience
 from recbole_cdr_curio.serving.new_domains import Allotment
-from recbole_cdr_curio.serving.places import BASES, Places
+from recbole_cdr_curio.serving.new_products import NewProducts
+from recbole_cdr_curio.serving.places import BASES, POPULARITY, Places
 from recbole_cdr_curio.serving.served import Served
 
 ROWS_PER_TABLE = 100_000
@@ -30,6 +31,8 @@ class Request:
     k: int
     barred: Mapping[Domain, Tensor] = field(default_factory=dict)  # flags for the domain's items
     new_domains: bool = False  # one list a user, from those of `domains` that they lack
+    new_products: Mapping[Domain, NewProducts] = field(default_factory=dict)
+    new_items: int | None = None  # the places kept for those; with None, they compete by score
 
     def query(self, domain: Domain, lines: Ints) -> Query:
         query = self.audience.query(domain, lines)
@@ -52,18 +55,15 @@ class Request:
     def columns(self, lines: Ints) -> Columns:
         """The lists of those of the audience, by user, domain and rank."""
         if self.new_domains:
-            domain, places = self._from_new_domains(lines)
+            lists = [self._with_new(self._from_new_domains(lines), self.domains, lines)]
         else:
-            places = Places.side_by_side([self._places(each, lines) for each in self.domains])
-            domain = np.broadcast_to(
-                np.arange(len(self.domains)).repeat(self.k), places.items.shape
-            )
-        line, place = filled = np.nonzero(places.scores > -np.inf)
-        ranks = (places.scores > -np.inf).cumsum(axis=1)[filled] if self.new_domains else None
+            lists = [self._with_new(self._places(d, lines), [d], lines) for d in self.domains]
+        places = Places.side_by_side(lists)
+        line, place = filled = places.is_filled.nonzero()
         return {
             "user": self.audience.names[lines[line]],
-            "domain": np.array([each.name for each in self.domains], dtype=object)[domain[filled]],
-            "rank": place % self.k + 1 if ranks is None else ranks,
+            "domain": self.served.domain_names[places.domains[filled]],
+            "rank": place % self.k + 1,
             "item": places.items[filled],
             "score": places.scores[filled],
             "basis": BASES.take(places.bases[filled]),
@@ -72,20 +72,44 @@ class Request:
     def _places(self, domain: Domain, lines: Ints) -> Places:
         places, step = Places.empty(len(lines), self.k), lines_per_batch(domain.size)
         for batch in (slice(start, start + step) for start in range(0, len(lines), step)):
-            lists = self.served.pipeline.lists(self.query(domain, lines[batch]), self.k)
-            places[batch] = Places.of(lists, self.served.split.catalogue, self.k)
+            if domain not in self.barred or not self.barred[domain].all():
+                lists = self.served.pipeline.lists(self.query(domain, lines[batch]), self.k)
+                found = Places.of(lists, self.served.split.catalogue, domain)
+                places[batch, : found.scores.shape[1]] = found
         return places
 
     @cached_property
     def _allotment(self) -> Allotment:
         return Allotment.of(self.served.split, self.domains, self.barred, self.k)
 
-    def _from_new_domains(self, lines: Ints) -> tuple[Ints, Places]:
+    def _from_new_domains(self, lines: Ints) -> Places:
         which, own_place, worth = self._allotment.places(self.audience.has_domain(lines))
         places = Places.empty(len(lines), self.k)
         for number, domain in enumerate(self.domains):
             line, _ = cells = np.nonzero((which == number) & (worth > 0))
             asked, line = np.unique(line, return_inverse=True)
             places[cells] = self._places(domain, lines[asked])[line, own_place[cells]]
-        np.copyto(places.scores, worth, where=places.scores > -np.inf)
-        return which, places
+        np.copyto(places.scores, worth, where=places.is_filled)
+        return places.first(self.k, by=~places.is_filled)
+
+    def _with_new(self, places: Places, domains: Sequence[Domain], lines: Ints) -> Places:
+        """With the best new products of `domains`."""
+        offers = [self.new_products[each] for each in domains if each in self.new_products]
+        if not offers or not len(lines):
+            return places
+        n, competes = self.new_items or self.k, self.new_items is None
+        new = Places.empty(len(lines), n * len(offers))
+        for number, offer in enumerate(offers):
+            asked, step = np.arange(len(lines)), lines_per_batch(len(offer.raw_ids))
+            if self.new_domains:
+                asked = asked[~self.audience.has_domain(lines)[:, offer.domain.index]]
+            for batch in (asked[start : start + step] for start in range(0, len(asked), step)):
+                found = offer.best(self.audience, lines[batch], n, for_anyone=not competes)
+                new[batch, number * n : (number + 1) * n] = found
+        if not competes:
+            return places.ending_in(new.first(n, by=-new.scores))
+        # A popular list's scores are counts, which yield to any evidence.
+        joined = Places.side_by_side([places, new])
+        is_popular = (joined.bases == POPULARITY) & joined.is_filled
+        joined.scores[is_popular & new.is_filled.any(axis=1, keepdims=True)] = 0
+        return joined.first(self.k, by=-joined.scores)

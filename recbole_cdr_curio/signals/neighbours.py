@@ -93,6 +93,14 @@ class Neighbours:
             ),
         )
 
+    def by_listing(self, product: Ints) -> "Neighbours":
+        """From tables of products, those of the items that list them."""
+        peers = (self.lasting_peers, self.recent_peers)
+        lasting, recent = (Peers(p.buyers[product], p.taken[:, product], p.n_peers) for p in peers)
+        near, following = (table[product][:, product] for table in (self.near, self.following))
+        spaces = tuple(Space(s.items[product], s.audiences[product]) for s in self.spaces)
+        return Neighbours(near, following, lasting, recent, spaces)
+
     def votes(self, recent: Recent, weights: Floats, ways: Floats) -> list[Votes]:
         """Of near items, then of each kind of peer. `ways` has a column for each weighting."""
         shape = recent.n_users, self.near.shape[0]

@@ -1,14 +1,17 @@
 """All that the rows up to one moment say about any history: its candidates and their signals."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
+import scipy.sparse as sp
 
-from recbole_cdr_curio.core.catalogue import Domain
+from recbole_cdr_curio.core.catalogue import Catalogue, Domain
 from recbole_cdr_curio.core.rows import Floats, Histories, Ints, Rows
 from recbole_cdr_curio.signals.clock import LATELY, Recent, Scales
 from recbole_cdr_curio.signals.items import ItemSignals
+from recbole_cdr_curio.signals.lookalikes import Lookalikes
 from recbole_cdr_curio.signals.matrices import Votes, padded, sparse
 from recbole_cdr_curio.signals.neighbours import Neighbours
 from recbole_cdr_curio.signals.settings import TrendRankSettings
@@ -37,6 +40,8 @@ class Snapshot:
     neighbours: Neighbours
     timeline: Timeline | None  # where trends are as of each user's own last row
     repeat_rate: Floats | None  # where a history's own items may be recommended
+    lookalikes: Lookalikes | None  # where there is a product table
+    everywhere: Floats | None  # where domains share products: each item's product's trend
 
     @staticmethod
     def of(
@@ -48,10 +53,13 @@ class Snapshot:
         seed: int,
         as_of_user: bool,
         repeatable: bool,
+        catalogue: Catalogue | None = None,
+        cosines: sp.csr_array | None = None,
     ) -> "Snapshot":
         n_rows = np.bincount(rows.item, minlength=n_items)
-        ids = np.concatenate([[0], np.flatnonzero(n_rows)])
-        numbers = np.where(n_rows > 0, np.cumsum(n_rows > 0), 0)
+        is_known = n_rows > 0 if catalogue is None else catalogue.on_sale(n_rows > 0)
+        ids = np.concatenate([[0], np.flatnonzero(is_known)])
+        numbers = np.where(is_known, np.cumsum(is_known), 0)
         users, user = np.unique(rows.user, return_inverse=True)
         rows = distinct(Rows(user, numbers[rows.item], time=rows.time))
         histories = Histories.of(rows, len(users))
@@ -61,6 +69,17 @@ class Snapshot:
             (int(ids.searchsorted(d.start)), int(ids.searchsorted(d.stop))) for d in domains
         )
         recent = Recent.of(histories, age, scales)
+        sizes = len(ids), scales, settings.n_neighbours, settings.n_factors, seed
+        if catalogue is None or catalogue.product is None:
+            neighbours, everywhere = Neighbours.of(recent, *sizes), None
+        else:
+            product = pd.factorize(catalogue.product[ids])[0]
+            pooled = Histories(
+                replace(histories.rows, item=product[histories.rows.item]), histories.offsets
+            )
+            everywhere = ItemSignals.of(pooled, age, len(ids), scales).trend[product]
+            neighbours = Neighbours.of(replace(recent, item=product[recent.item]), *sizes)
+            neighbours = neighbours.by_listing(product)
         return Snapshot(
             tuple(domains),
             scales,
@@ -72,11 +91,11 @@ class Snapshot:
             ranges,
             tuple(a + best_sellers(items.popularity[a:b], b - a) for a, b in ranges),
             items,
-            Neighbours.of(
-                recent, len(ids), scales, settings.n_neighbours, settings.n_factors, seed
-            ),
+            neighbours,
             Timeline.of(histories.rows.item, age, ranges) if as_of_user and age.any() else None,
             np.log(n_rows[ids].clip(1) / items.n_buyers) if repeatable else None,
+            None if cosines is None else Lookalikes.of(cosines[ids][:, ids], items.trend),
+            everywhere,
         )
 
     @property
@@ -90,6 +109,8 @@ class Snapshot:
         votes = self.neighbours.votes(recent, weights, ways)
         if self.timeline:
             votes.append(self.timeline.votes(position, recent.idle, n))
+        if self.lookalikes:
+            votes.append(self.lookalikes.votes(recent, ways))
         if self.repeatable:
             votes.append(self._own_votes(recent))
         in_turn = np.dstack(
@@ -116,6 +137,10 @@ class Snapshot:
             since_launch = (self.items.first_age[items] - recent.idle[:, None]) / self.scales.age
             groups["trend"] += self.timeline.signals(items, recent.idle, self.scales)
             groups["trend"].append(np.arcsinh(32 * since_launch))
+        if self.lookalikes:
+            groups["text"] = self.lookalikes.signals(recent, ways, items)
+        if self.everywhere is not None:
+            groups["all_domains"] = [self.everywhere.take(items, 0)]
         if self.repeat_rate is not None:
             own = np.log1p(self._own_votes(recent).at(items))
             groups["bought_before"] = [own, self.repeat_rate[items]]

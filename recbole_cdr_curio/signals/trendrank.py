@@ -9,12 +9,14 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from recbole_cdr_curio.core.catalogue import Domain
+from recbole_cdr_curio.core.catalogue import Catalogue, Domain
+from recbole_cdr_curio.core.products import Products
 from recbole_cdr_curio.core.rows import Histories, Rows
 from recbole_cdr_curio.signals import backtests
 from recbole_cdr_curio.signals.clock import Scales
 from recbole_cdr_curio.signals.examples import Examples, Sampler
 from recbole_cdr_curio.signals.items import ItemSignals
+from recbole_cdr_curio.signals.lookalikes import Lookalikes, content_cosines
 from recbole_cdr_curio.signals.neighbours import Neighbours, Peers, Space
 from recbole_cdr_curio.signals.network import Network, train
 from recbole_cdr_curio.signals.ranker import Choices, Ranker
@@ -34,7 +36,10 @@ __all__ = ["Choices", "Ranker", "Task", "TrendRankSettings", "fit_trendrank"]
 Task = Literal["calendar", "next", "random"]
 
 # All that a fitted ranker is built of.
-STORED = Ranker, Choices, Network, Snapshot, Scales, ItemSignals, Neighbours, Peers, Space, Timeline
+STORED = (
+    *(Ranker, Choices, Network, Snapshot, Scales, ItemSignals),
+    *(Neighbours, Peers, Space, Timeline, Lookalikes),
+)
 
 ROWS_IN_ALL_BACKTESTS = 2_000_000
 UNKNOWN_COLD_SHARE = 0.3
@@ -53,14 +58,20 @@ def fit_trendrank(
     validation: Rows | None = None,
     settled: Choices | None = None,
     repeatable: bool = False,
+    catalogue: Catalogue | None = None,
+    products: Products | None = None,
 ) -> Ranker:
-    """Learn from `rows` alone. `validation` makes the choices, unless they are `settled`."""
+    """Learn from `rows` alone. `validation` makes the choices, unless they are `settled`.
+
+    `catalogue` says which items are one product, and `products` describes them.
+    """
     later = rows[:0] if validation is None or settled else validation
     choices = settled or _first_choices(rows, later, n_items, domains, task)
     rng = np.random.default_rng(seed)
     n = min(settings.n_backtests, max(2, ROWS_IN_ALL_BACKTESTS // max(len(rows), 1)))
-    catalogue = np.flatnonzero(np.bincount(rows.item))
-    sampler = Sampler(catalogue, max(1, settings.training_lists // n), rng)
+    n_rows = np.bincount(rows.item, minlength=n_items)
+    cosines = None if products is None else content_cosines(products, n_rows, settings.n_neighbours)
+    sampler = Sampler(np.flatnonzero(n_rows), max(1, settings.training_lists // n), rng)
     if task == "calendar" and ages(rows).any():
         cuts = backtests.by_calendar(rows, choices.horizon, n)
         sampler = replace(sampler, catalogue=None)
@@ -70,9 +81,8 @@ def fit_trendrank(
         cuts = backtests.by_next_row(Histories.of(rows, n_users), n)
 
     def snapshot(known: Rows) -> Snapshot:
-        return Snapshot.of(
-            known, n_items, domains, choices.half_life, settings, seed, task == "next", repeatable
-        )
+        data = known, n_items, domains, choices.half_life, settings, seed
+        return Snapshot.of(*data, task == "next", repeatable, catalogue, cosines)
 
     parts: list[Examples] = []
     for earlier, held_out in tqdm(cuts, "TrendRank", n, leave=False, delay=2, disable=None):

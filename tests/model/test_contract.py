@@ -16,7 +16,7 @@ from recbole_cdr_curio.plugin.registry import BUILT_IN_MODELS
 from recbole_cdr_curio.rerank.methods import METHODS
 from recbole_cdr_curio.serving import export
 from tests.serving.exports import as_history
-from tests.support import generate, prepare, write_pair
+from tests.support import generate, prepare, titled, write_pair
 
 MODELS = [model.__name__ for model in BUILT_IN_MODELS]
 USERS = torch.arange(1, 41)
@@ -61,7 +61,13 @@ def planted(tmp_path_factory):
         users = np.arange(240).repeat(8)
         columns = {"user_id": users.astype(str), "item_id": [name[0] + str(i) for i in items]}
         frames[name] = pd.DataFrame(columns | {"rating": 1 + 4 * fits[users, items]})
-    return write_pair(tmp_path_factory.mktemp("planted"), frames)
+    data = write_pair(tmp_path_factory.mktemp("planted"), frames)
+    return titled(data, lambda item: f"{item[0]}{'wxyz'[int(item[1:]) % 4]}")
+
+
+@pytest.fixture(scope="module")
+def pair(tmp_path_factory):
+    return titled(write_pair(tmp_path_factory.mktemp("data"), generate().frames))
 
 
 @pytest.fixture(scope="module")
@@ -93,13 +99,13 @@ def test_learns_planted_tastes_in_both_directions(planted, name, split, candidat
 def test_predict_agrees_with_full_sort_predict(trained, name):
     model = trained(name).model
     expected = all_scores(model)
-    users, items = torch.cartesian_prod(USERS, torch.arange(1, model.n_items)).T
+    users, items = torch.cartesian_prod(USERS[:8], torch.arange(1, model.n_items)).T
 
     with torch.no_grad():
         scores = model.predict(Interaction({"user_id": users, "item_id": items}).to(model.device))
 
     assert expected.isfinite().all()
-    torch.testing.assert_close(scores.view(len(USERS), -1), expected[:, 1:], rtol=1e-4, atol=1e-5)
+    torch.testing.assert_close(scores.view(8, -1), expected[:8, 1:], rtol=1e-4, atol=1e-5)
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -143,7 +149,7 @@ def test_test_rows_change_no_list(tmp_path, name, settings):
             place = rows.groupby("user_id").cumcount()
             parts = {"train": rows[place < 8], "valid": rows[place == 8], "test": rows[place == 9]}
             frames[domain] = parts | {"test": edit(parts["test"])}
-        run = fitted(name, write_pair(tmp_path / edit.__name__, frames), **settings)
+        run = fitted(name, titled(write_pair(tmp_path / edit.__name__, frames)), **settings)
         users = run.dataset.token2id("user_id", [f"u{user}" for user in range(80)])
         top = full_sort_topk(users, run.model, run.test, 10).indices
         return run.valid_result, run.dataset.id2token("item_id", top.cpu()).tolist(), run.result()

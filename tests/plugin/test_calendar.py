@@ -64,7 +64,7 @@ def test_an_export_of_the_earlier_rows_alone_scores_what_the_backtest_reports(mo
         assert main(["data", "import", name, "orders.csv", *flags, "--domains", "books,films"]) == 0
         words = [
             f"--calendar_split={dates}",
-            "--metric_decimal_place=8",
+            *("--metric_decimal_place=8", "--n_backtests=3", "--ranker_steps=40"),
             f"--checkpoint_dir={name}",
         ]
         assert main(["run", "--model", model, "--dataset", name, *words, *settings]) == 0

@@ -135,10 +135,15 @@ def markets(name=str):
     return {"large": rows[~is_small], "small": rows[is_small]}
 
 
-@pytest.mark.parametrize("model", ["GraphBridge", "IFMF", "CMF"])
+@pytest.mark.parametrize("model", ["GraphBridge", "IFMF", "CMF", "TrendRank"])
 def test_a_small_market_gains_from_a_large_one(tmp_path, model):
     data = write_pair(tmp_path, markets(), cross_domain={"same_items": True})
-    settings = {"eval_args.split": {"RS": [5, 1, 4]}, "epochs": 15, "embedding_size": 8}
+    settings = {
+        "eval_args.split": {"RS": [5, 1, 4]},
+        "epochs": 15,
+        "embedding_size": 8,
+        "ranker_steps": 40,
+    }
     together, alone = (
         prepare(model, data, settings, {"cross_domain.train_on": rows}).fit().result()["ndcg@10"]
         for rows in ("both", "target")

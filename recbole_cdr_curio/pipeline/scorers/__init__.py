@@ -12,15 +12,15 @@ from recbole_cdr_curio.core.split import Split
 from recbole_cdr_curio.graph.encoder import EncoderSettings
 from recbole_cdr_curio.pipeline.ranking_batch import ValidationBatches
 from recbole_cdr_curio.pipeline.scorer import Scorer, VectorScorer
-from recbole_cdr_curio.pipeline.scorers import bridge, fold_in, perceptron, trend
-from recbole_cdr_curio.signals import trendrank
+from recbole_cdr_curio.pipeline.scorers import bridge, fold_in, perceptron, text, trend
+from recbole_cdr_curio.signals import textmatch, trendrank
 from recbole_cdr_curio.signals.settings import TrendRankSettings
 
 # All that a stored scorer may be built of.
 STORED_CLASSES = (
     *(Domain, VectorScorer, bridge.BridgeScorer, perceptron.PerceptronScorer),
     *(fold_in.LeastSquaresFoldIn, fold_in.EncoderFoldIn, fold_in.FrozenEncoder, EncoderSettings),
-    *(trend.TrendScorer, *trendrank.STORED),
+    *(trend.TrendScorer, *trendrank.STORED, text.TextScorer, *textmatch.STORED),
 )
 
 

@@ -3,6 +3,7 @@
 import logging
 from dataclasses import dataclass
 
+import pandas as pd
 import torch
 from torch import Tensor
 
@@ -40,6 +41,8 @@ class TrendScorer(Scorer):
             validation=validation if len(validation) else None,
             settled=earlier,
             repeatable=split.settings.repeatable,
+            catalogue=split.catalogue,
+            products=split.products,
         )
         if earlier is None:
             log.info(f"TrendRank chose {ranker.choices}")
@@ -56,6 +59,14 @@ class TrendScorer(Scorer):
     def score_candidates(self, query: Query, items: Tensor) -> Tensor:
         """Logits, which put any items in the order that their chances would."""
         return self.ranker.logits(query.histories, query.domain, items.cpu())
+
+    def signals(self, query: Query, items: Tensor) -> pd.DataFrame:
+        """For one user: by group, how far each of `items` lies above the mean candidate's logit."""
+        candidates = self._candidates(query)
+        every = torch.cat([items, candidates[candidates > 0]])[None]
+        parts = self.ranker.contributions(query.histories, query.domain, every)
+        table = pd.DataFrame({name: part[0].numpy() for name, part in parts.items()})
+        return table[: len(items)] - table[len(items) :].mean()
 
     def _candidates(self, query: Query) -> Tensor:
         if query.barred is not None and len(allowed := (~query.barred).nonzero()) <= MAX_ALLOWED:
