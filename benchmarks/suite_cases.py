@@ -83,6 +83,7 @@ def cases(world, wanted):
         **{
             f"API: {training_name(model)}": partial(training, model=model)
             for model in BUILT_IN_MODELS
+            if not model.reads_products
         },
         "API: CDRIB, a step at the published size": partial(published_step, model="CDRIB"),
         "API: full ranking": partial(evaluation, stock={}, ours={}),

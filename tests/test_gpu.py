@@ -7,7 +7,7 @@ from recbole.utils.case_study import full_sort_topk
 
 from benchmarks.plain import PLAIN
 from recbole_cdr_curio.rerank.methods import METHODS
-from tests.model.test_contract import MODELS, all_scores
+from tests.model.test_contract import MODELS, all_scores, pair  # noqa: F401
 from tests.model.test_equations import fixed_noise  # noqa: F401
 from tests.support import prepare
 
@@ -28,7 +28,7 @@ def on_both(name, *layers):
 
 @pytest.mark.parametrize("name", [*MODELS, "BPR", "EASE"])
 @pytest.mark.parametrize("candidates", [None, 20])
-def test_a_model_trained_on_the_gpu_ranks_as_on_the_cpu(pair, name, candidates):
+def test_a_model_trained_on_the_gpu_ranks_as_on_the_cpu(pair, name, candidates):  # noqa: F811
     metrics = METRICS + ([] if candidates else LIST_METRICS)
     gpu, cpu = on_both(name, pair, {"sampled_candidates": candidates, "metrics": metrics})
 
@@ -39,7 +39,7 @@ def test_a_model_trained_on_the_gpu_ranks_as_on_the_cpu(pair, name, candidates):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_stages_calibrated_on_either_give_the_same_figures(pair, method):
+def test_stages_calibrated_on_either_give_the_same_figures(pair, method):  # noqa: F811
     settings = {"rerank": {"method": method, "exposure": 2}, "cross_domain": {"blend": "auto"}}
     gpu, cpu = (prepare("IFMF", pair, settings, use_gpu=flag).fit() for flag in (True, False))
     assert gpu.result() == pytest.approx(cpu.result(), abs=0.02)

@@ -46,7 +46,7 @@ class Evaluation:
         by_domain, is_lone = {}, self.split.domains[0].role == "target"
         if not is_lone and self.split.settings.cross_domain.evaluate == "both":
             by_domain = {f"{d.label}_{key}": value for d in own for key, value in own[d].items()}
-        others = {}
+        others: dict[str, float] = {}
         if self.split.settings.held_out in ("calendar", "items") and (cold := self.is_cold()).any():
             means = self.per_list()[cold].mean(numeric_only=True).dropna()
             others |= {f"cold_{key}": self._rounded(mean) for key, mean in means.items()}

@@ -70,8 +70,11 @@ class SplitModel(GeneralRecommender):
         """What the optimiser is given, for a model whose weights learn at different rates."""
         return [{"params": list(self.parameters())}]
 
-    def inherit(self, validated: Scorer) -> None:
-        """Before a refit, take over what validation rows chose for an earlier fit's scorer."""
+    def choices(self) -> Any:
+        """What training settled, apart from the epochs, as values that JSON can hold."""
+
+    def inherit(self, choices: Any) -> None:
+        """Before a refit, take over the `choices` of the model that was validated."""
 
     def scorer(self) -> Scorer:
         """What the pipeline scores with. It holds for as long as the weights do."""

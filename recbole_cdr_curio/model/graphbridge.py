@@ -10,7 +10,6 @@ from torch import Tensor
 
 from recbole_cdr_curio.evaluation.held_out import validation_batches
 from recbole_cdr_curio.model.base import SolvedModel
-from recbole_cdr_curio.pipeline.scorer import Scorer
 from recbole_cdr_curio.pipeline.scorers.bridge import BridgeScorer, GraphBridgeSettings, choose
 
 
@@ -27,9 +26,11 @@ class GraphBridge(SolvedModel):
         validation = validation_batches(self.split, self.device)
         self.chosen.copy_(choose(self.split, self.settings, validation, self.device))
 
-    def inherit(self, validated: Scorer) -> None:
-        assert isinstance(validated, BridgeScorer)
-        self.chosen.copy_(validated.chosen)
+    def choices(self) -> list[list[float]]:
+        return self.chosen.tolist()
+
+    def inherit(self, choices: list[list[float]]) -> None:
+        self.chosen.copy_(self.chosen.new_tensor(choices))
         self.solved.fill_(True)
 
     def freeze(self) -> BridgeScorer:

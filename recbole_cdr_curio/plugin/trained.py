@@ -4,6 +4,7 @@ What that takes is worked out once for a model's weights, and travels in its che
 """
 
 import logging
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -28,7 +29,6 @@ from recbole_cdr_curio.pipeline.calibration import calibrate
 from recbole_cdr_curio.pipeline.fallback import Fallback, popularity_scorer
 from recbole_cdr_curio.pipeline.pipeline import Pipeline
 from recbole_cdr_curio.pipeline.ranking_batch import RankingBatch
-from recbole_cdr_curio.pipeline.scorer import Scorer
 from recbole_cdr_curio.pipeline.stages import Stages
 from recbole_cdr_curio.plugin import migrations
 from recbole_cdr_curio.plugin.config.run_settings import edited, settings_of
@@ -93,11 +93,11 @@ def side_run() -> Iterator[None]:
 def fit_anew(
     config: Config,
     dataset: Dataset,
-    epochs: int,
-    validated: Scorer | None,
+    settled: dict[str, Any],
     stored: dict[str, Any] | None = None,
 ) -> Any:
-    """A model trained with no validation, on the choices of `validated`; or a `stored` one."""
+    """A model trained with no validation, with what `Trained.settled` has; or a `stored` one."""
+    epochs = settled["epochs"]
     with TemporaryDirectory() as unused, side_run():
         quiet = {"log_wandb": False, "checkpoint_dir": unused, "epochs": epochs}
         quiet |= {"save_dataloaders": False, "data_stamp": "", "is_refit": True}
@@ -108,11 +108,13 @@ def fit_anew(
         if stored:
             restore(model, stored)
             return model
-        log.info(f"Refitting on {len(dataset.split.train):,} rows, for {epochs} epochs.")
-        if validated and isinstance(model, SplitModel):
-            model.inherit(validated)
+        log.info(f"Refitting on {len(dataset.split.train):,} rows.")
+        if isinstance(model, SplitModel):
+            model.inherit(settled["choices"])
         trainer = get_trainer(config["MODEL_TYPE"], config["model"])(config, model)
-        trainer.fit(loader, None, saved=False, show_progress=config["show_progress"])
+        trainer.fit(
+            loader, None, saved=False, show_progress=config["show_progress"] and sys.stderr.isatty()
+        )
     return model
 
 
@@ -139,12 +141,15 @@ class Trained:
 
     def refit(self, dataset: Dataset, stored: dict[str, Any] | None = None) -> "Trained":
         """Trained anew on `dataset`, for the epochs and with the settings that validation chose."""
-        has_choices = isinstance(self.model, SplitModel) and not stored
-        validated = self.model.scorer() if has_choices else None
         config = edited(self.config, {})
         config.model_class = type(self.model)  # a script may have built another than it named
-        model = fit_anew(config, dataset, derived(self.model).epochs, validated, stored)
+        model = fit_anew(config, dataset, self.settled(), stored)
         return Trained(self.config, model, dataset, validated=self)
+
+    def settled(self) -> dict[str, Any]:
+        """What a refit takes over."""
+        choices = self.model.choices() if isinstance(self.model, SplitModel) else None
+        return {"epochs": derived(self.model).epochs, "choices": choices}
 
     def stages(self) -> Stages:
         return self._staged()[0]

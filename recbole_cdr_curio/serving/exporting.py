@@ -26,7 +26,7 @@ from recbole_cdr_curio.plugin import checkpoints
 from recbole_cdr_curio.plugin.config.run_settings import edited, settings_of
 from recbole_cdr_curio.plugin.datasets.products import read_products
 from recbole_cdr_curio.plugin.stock_scorers import PROBED_USERS, freeze
-from recbole_cdr_curio.plugin.trained import Trained, derived
+from recbole_cdr_curio.plugin.trained import Trained
 from recbole_cdr_curio.serving import folder
 from recbole_cdr_curio.serving.served import Served
 
@@ -57,27 +57,27 @@ def export(
 def to_serve(validated: Trained, as_evaluated: bool = False) -> Served:
     """The re-ranker gets prices for real lists in every domain, at the validated strengths."""
     scorer = _exportable(validated)  # before the refit, which may take long
-    config, epochs = validated.config, derived(validated.model).epochs
+    config, settled = validated.config, validated.settled()
     if isinstance(scorer, OwnScorer):
         _require_same_when_loaded(
             Served(_values(config), validated.split, scorer, validated.stages(), False)
         )
     if not as_evaluated:
         refit = validated.refit(every_row(config, validated.dataset))
-        return refitted_to_serve(refit, epochs, validated.stages())
+        return refitted_to_serve(refit, settled, validated.stages())
 
     trained, k = validated.as_of("test"), settings_of(config).stages.k
     scorer, split, tested = _exportable(trained), _for_real_lists(trained), trained.stages()
     priced = calibrate_reranker(tested, scorer, split, k, lambda users: {}, config["device"])
     stages = replace(tested, rerank_state=priced.rerank_state | tested.rerank_state)
-    return _with_products(Served(_values(config), split, scorer, stages, False, epochs), trained)
+    return _with_products(Served(_values(config), split, scorer, stages, False, settled), trained)
 
 
-def refitted_to_serve(refit: Trained, epochs: int, settled: Stages) -> Served:
+def refitted_to_serve(refit: Trained, settled: dict[str, Any], earlier: Stages) -> Served:
     scorer, split, config = _exportable(refit), _for_real_lists(refit), refit.config
     settings = settings_of(config).stages
-    stages = calibrate(scorer, split, settings, lambda users: {}, config["device"], settled)
-    return _with_products(Served(_values(config), split, scorer, stages, True, epochs), refit)
+    stages = calibrate(scorer, split, settings, lambda users: {}, config["device"], earlier)
+    return _with_products(Served(_values(config), split, scorer, stages, True, settled), refit)
 
 
 def _with_products(served: Served, trained: Trained) -> Served:

@@ -36,12 +36,15 @@ def fit_frame(
     domains: Sequence[str] = (),
     split: str | None = None,
     min_rating: float | Literal["off"] | None = None,
+    text: str | Sequence[str] = (),
     **more: Any,
 ) -> Served:
     named = {"user": user, "item": item, "time": time, "rating": rating, "domain": domain}
     columns = {role: [str(name)] for role, name in named.items() if name is not None}
     with TemporaryDirectory() as folder, _leaving_no_trace():
-        sources = Sources([frame], columns, domains, **more)
+        sources = Sources(
+            [frame], columns, domains, text=[text] if isinstance(text, str) else text, **more
+        )
         for line in import_set(NAME, Path(folder), sources, split, min_rating=min_rating)[:-1]:
             log.info(line)
         job = Job(NAME, {"show_progress": False, **(settings or {}), "data_path": folder})

@@ -71,7 +71,8 @@ class Recommender:
         from recbole_cdr_curio.serving.frames import fit_frame  # which takes RecBole
 
         earlier = like if isinstance(like, Recommender | None) else cls.load(like)
-        return cls(fit_frame(frame, model, earlier and earlier._served, settings, **columns))
+        served = earlier._served if earlier else None
+        return cls(fit_frame(frame, model, served, settings, **columns))
 
     @property
     def backtest(self) -> pd.DataFrame:

@@ -35,15 +35,15 @@ def fit_or_refresh(job: Job, model: str | None, earlier: Served | None) -> Serve
         d.name for d in earlier.split.domains
     ]
     same_split = dataset.split.settings.held_out == earlier.split.settings.held_out
-    if earlier.epochs is None or not (same_domains and same_split):
+    if earlier.settled is None or not (same_domains and same_split):
         log.warning("The export's choices do not fit this data set, so validation makes them anew.")
         return fit(job, model, settings)
 
     dataset = dataset.resplit(replace(dataset.split, half_life=half_life_of(earlier.split)))
     dataset = every_row(config, dataset)
-    trained = Trained(config, fit_anew(config, dataset, earlier.epochs, earlier.scorer), dataset)
+    trained = Trained(config, fit_anew(config, dataset, earlier.settled), dataset)
     report = f"Refitted {model} with the earlier export's settings and choices; nothing was tested."
-    return replace(refitted_to_serve(trained, earlier.epochs, earlier.stages), report=report)
+    return replace(refitted_to_serve(trained, earlier.settled, earlier.stages), report=report)
 
 
 def _carried_over(earlier: Layer, usual: Config) -> Layer:

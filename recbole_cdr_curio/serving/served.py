@@ -21,7 +21,7 @@ from recbole_cdr_curio.pipeline.scorers.text import TextScorer
 from recbole_cdr_curio.pipeline.stages import Stages
 from recbole_cdr_curio.serving.folder import Contents
 
-NOTES = ("refitted", "epochs", "backtest", "report")
+NOTES = ("refitted", "settled", "backtest", "report")
 WORDS = ("raw_id", "title", "text")  # the product table's columns that are no tensors
 
 
@@ -32,7 +32,7 @@ class Served:
     scorer: Scorer
     stages: Stages
     refitted: bool
-    epochs: int | None = None  # that validation chose
+    settled: dict[str, Any] | None = None  # the epochs and the choices that a refit takes over
     backtest: list[dict[str, Any]] | None = None  # these two, if `fit` made it
     report: str = ""
     for_new_products: TextScorer | None = None  # beside a model that cannot score them

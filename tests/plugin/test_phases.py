@@ -72,7 +72,7 @@ def test_resuming_keeps_the_phase(pair):
 def test_a_refit_without_validation_takes_the_early_phases_lengths(pair):
     validated = prepare("EMCDR", pair, QUICK).fit().model
     refit = prepare("EMCDR", pair, steps_per_epoch=2, epochs=1).build()
-    refit.model.inherit(validated.scorer())
+    refit.model.inherit(validated.choices())
     refit.trainer.fit(refit.train, None, verbose=False, saved=False)
     assert (refit.model.progress.name, refit.model.progress.epochs_run.tolist()) == (
         "OVERLAP",

@@ -58,7 +58,7 @@ def test_lists_as_evaluated_give_the_evaluators_figures(pair, model, settings):
 @pytest.mark.parametrize(
     ("model", "settings"),
     [
-        *((model.__name__, {}) for model in registry.BUILT_IN_MODELS),
+        *((model.__name__, {}) for model in registry.BUILT_IN_MODELS if not model.reads_products),
         ("DisenCDR", {"cross_domain": {"split": "cold_start", "overlap_ratio": 0.5}}),
         ("BPR", {"cross_domain": {"train_on": "target", "blend": "auto"}}),
         ("IFMF", {"sampled_candidates": 20, "rerank": {"method": "adaptive"}}),

@@ -5,7 +5,7 @@ OVERLAP          with the factors fixed:            Σ_d |f_d(u_other) - u_d|²
 """
 
 from itertools import pairwise
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 import torch
 from pydantic import NonNegativeFloat, PositiveInt, model_validator
@@ -57,8 +57,11 @@ class EMCDR(Baseline):
             PHASE_NAMES, [limit or settings.epochs for limit in limits], settings
         )
 
-    def inherit(self, validated: Self) -> None:
-        self.progress.limits = validated.progress.epochs_run.tolist()
+    def choices(self) -> list[int]:
+        return self.progress.epochs_run.tolist()
+
+    def inherit(self, choices: list[int]) -> None:
+        self.progress.limits = choices
 
     def loss_terms(self, batch: Interaction) -> dict[str, Tensor]:
         if self.progress.name == "OVERLAP":

@@ -43,7 +43,8 @@ def fit_partner(
     name, kind = partner_of(split.settings)
     settings = kind.parse(defaults(f"model/{name}") | dict(written))
     if isinstance(settings, TrendRankSettings):
-        return trend.TrendScorer.fit(split, settings, seed, settled)
+        choices = settled.ranker.choices if isinstance(settled, trend.TrendScorer) else None
+        return trend.TrendScorer.fit(split, settings, seed, choices)
     if isinstance(settled, bridge.BridgeScorer):
         return bridge.BridgeScorer.of(split, settled.chosen, device)
     assert isinstance(settings, bridge.GraphBridgeSettings)

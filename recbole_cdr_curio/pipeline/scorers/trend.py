@@ -11,7 +11,7 @@ from recbole_cdr_curio.core.query import Query
 from recbole_cdr_curio.core.split import Split
 from recbole_cdr_curio.pipeline.scorer import Scorer
 from recbole_cdr_curio.signals.settings import TrendRankSettings
-from recbole_cdr_curio.signals.trendrank import Ranker, Task, fit_trendrank
+from recbole_cdr_curio.signals.trendrank import Choices, Ranker, Task, fit_trendrank
 
 log = logging.getLogger(__name__)
 
@@ -30,21 +30,20 @@ class TrendScorer(Scorer):
 
     @staticmethod
     def fit(
-        split: Split, settings: TrendRankSettings, seed: int, settled: Scorer | None = None
+        split: Split, settings: TrendRankSettings, seed: int, settled: Choices | None = None
     ) -> "TrendScorer":
-        """After a refit, it keeps the choices of `settled`."""
-        earlier = settled.ranker.choices if isinstance(settled, TrendScorer) else None
+        """After a refit, the choices are `settled` already."""
         validation = split.rows[split.counted("valid")]
         ranker = fit_trendrank(
             *(split.train, split.n_users, split.n_items, split.domains, settings, seed),
             task=TASKS.get(split.settings.held_out, "random"),
             validation=validation if len(validation) else None,
-            settled=earlier,
+            settled=settled,
             repeatable=split.settings.repeatable,
             catalogue=split.catalogue,
             products=split.products,
         )
-        if earlier is None:
+        if settled is None:
             log.info(f"TrendRank chose {ranker.choices}")
         return TrendScorer(ranker)
 

@@ -75,6 +75,7 @@ def read_products(files: Sequence[ItemFile], catalogue: Catalogue, config: Confi
         table[":domain"].to_numpy(np.int64),
         table.index.to_numpy(object),
         table[":item"].to_numpy(np.int64),
-        *(Products.joined(table, fields) for fields in (titles, text)),
+        Products.joined(table, titles),
+        Products.joined(table, text),
         read_vectors(table[vectors[0]], "The .item files") if vectors else None,
     )
