@@ -135,7 +135,7 @@ def _audit(args: argparse.Namespace) -> None:
     from recbole.utils import init_seed
     from tabulate import tabulate
 
-    from recbole_cdr_curio.data.audit import audit, audit_lines
+    from recbole_cdr_curio.data.audit import audit, audit_tables
 
     config = Config("PopRec", args.name, args.config_files.split(), {"data_path": args.data_path})
     init_seed(config["seed"], config["reproducibility"])
@@ -143,11 +143,11 @@ def _audit(args: argparse.Namespace) -> None:
     if args.json:
         print(json.dumps(report, indent=2, ensure_ascii=False))
         return
-    names, lines = report["name"], audit_lines(report)
-    headers = ["", *(f"{name} ({role})" for role, name in names.items())]
-    print(
-        tabulate(lines, headers, disable_numparse=True, colalign=["left"] + ["right"] * len(names))
-    )
+    texts = []
+    for header, *lines in audit_tables(report):
+        sides = ["left"] + ["right"] * (len(header) - 1)
+        texts.append(tabulate(lines, header, disable_numparse=True, colalign=sides))
+    print(*texts, sep="\n\n")
 
 
 def _import(args: argparse.Namespace) -> None:

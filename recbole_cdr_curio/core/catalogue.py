@@ -14,6 +14,7 @@ from recbole_cdr_curio.core.errors import ConfigError
 ROLES = ("source", "target")
 MAX_DOMAINS = 200
 MAX_NAMED = 12  # in a message
+MAX_SIDE_BY_SIDE = 4  # in a table or a report
 
 
 @dataclass(frozen=True)

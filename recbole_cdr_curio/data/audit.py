@@ -4,13 +4,24 @@ from typing import Any
 
 import numpy as np
 
-from recbole_cdr_curio.core.catalogue import Domain
+from recbole_cdr_curio.core.catalogue import MAX_SIDE_BY_SIDE, Domain
 from recbole_cdr_curio.core.rows import Flags, Rows
 from recbole_cdr_curio.core.split import PHASES, Split, Use
 from recbole_cdr_curio.data.exclusions import outsized_users
 from recbole_cdr_curio.data.leaks import given_away, same_id_items, twin_items
 
 MAX_USERS_NAMED = 10
+BY_DOMAIN = {  # what is shown for each, where they are too many to stand side by side
+    "users": "users",
+    "items": "items",
+    "train_rows": "train rows",
+    "valid_rows": "valid rows",
+    "test_rows": "test rows",
+    "cold_test_users": "cold test users",
+    "test_rows_with_unseen_items": "with unseen items",
+    "twin_test_share": "twin share",
+}
+Grid = list[list[str]]  # the header first
 
 
 def audit(split: Split) -> dict[str, Any]:
@@ -35,22 +46,39 @@ def audit(split: Split) -> dict[str, Any]:
     return report
 
 
-def audit_lines(report: dict[str, Any]) -> list[list[str]]:
-    """A line for each finding: its name, then its value, or one for each domain."""
+def audit_tables(report: dict[str, Any]) -> list[Grid]:
+    """A column for each of a few domains. Many get a line each, and a table of totals."""
+    names = report["name"]
+    findings = {key: value for key, value in report.items() if key != "name"}
+    if len(names) > 2:
+        findings["pairs_of_one_product"] = findings.pop("items_in_both_domains")
+    if len(names) <= MAX_SIDE_BY_SIDE:
+        header = [n if len(names) == 1 or n == d else f"{n} ({d})" for d, n in names.items()]
+        return [_grid(header, findings)]
+    lines = [[name, *(_shown(report[key][d]) for key in BY_DOMAIN)] for d, name in names.items()]
+    tested = report["test_rows"]
+    for key, value in findings.items():
+        if key.endswith("_share"):
+            findings[key] = sum(value[d] * tested[d] for d in names) / max(sum(tested.values()), 1)
+        elif isinstance(value, dict):
+            findings[key] = sum(value.values())
+    del findings["users"], findings["cold_test_users"]  # one user may be in several domains
+    totals = _grid([f"all {len(names)} domains"], findings)
+    return [[["", *BY_DOMAIN.values()], *lines], totals]
 
-    def shown(value: float | str) -> str:
-        if isinstance(value, str):
-            return value
-        return f"{value:.1%}" if isinstance(value, float) else f"{value:,}"
 
-    lines = []
-    for key, value in report.items():
-        cells = list(map(shown, value.values() if isinstance(value, dict) else [value]))
-        if key != "name":
-            lines.append(
-                [key.replace("_", " "), *cells, *[""] * (len(report["name"]) - len(cells))]
-            )
-    return lines
+def _grid(header: list[str], findings: dict[str, Any]) -> Grid:
+    grid = [["", *header]]
+    for key, value in findings.items():
+        cells = list(map(_shown, value.values() if isinstance(value, dict) else [value]))
+        grid.append([key.replace("_", " "), *cells, *[""] * (len(header) - len(cells))])
+    return grid
+
+
+def _shown(value: float | str) -> str:
+    if isinstance(value, str):
+        return value
+    return f"{value:.1%}" if isinstance(value, float) else f"{value:,}"
 
 
 def _audit_domain(split: Split, domain: Domain, leaks: dict[str, Flags]) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from recbole_cdr_curio.experiment.layers import describe
 from recbole_cdr_curio.experiment.tables import column_name, version_notes
 
 HISTORY_GROUPS = 5
+OVERLAP_OF_MANY = ("this domain only", "this and others", "others only")
 
 Point = tuple[Any, float]
 Series = tuple[str, str]  # a model's label, which picks the colour, and the name in the legend
@@ -115,18 +116,26 @@ def _by_history(comparison: Comparison) -> Chart:
 
 def _by_overlap(comparison: Comparison) -> Chart:
     panels = []
-    for column, users in _accuracy_by_user(comparison):
+    for column, users in _accuracy_by_user(comparison, apart=True):
         groups = next(iter(users.values()))["overlap"].astype(pd.CategoricalDtype(OVERLAP))
-        panels += _grouped(comparison, column, users, groups, "where the user has training rows")
+        if len(comparison.audit["name"]) > 2:
+            groups = groups.cat.rename_categories(OVERLAP_OF_MANY)
+        label = "where the user has training rows"
+        panels += _grouped(comparison, column, users, groups, label)
     return Chart("Accuracy by overlap", "A swept model shows its first row.", panels)
 
 
-def _accuracy_by_user(comparison: Comparison) -> Iterator[tuple[Column, dict[Series, Any]]]:
+def _accuracy_by_user(
+    comparison: Comparison, apart: bool = False
+) -> Iterator[tuple[Column, dict[Series, Any]]]:
+    """With `apart`, the mean over all lists comes with a line for each user in each domain."""
     firsts = {(label, lines[0].name): lines[0] for label, lines in comparison.by_model.items()}
-    for domain in comparison.audit["name"]:
+    for domain in comparison.domains:
         for column in comparison.accuracy(domain)[:1]:
             users = {
-                series: line.users.loc[domain]
+                series: line.users.drop(domain)
+                if apart and domain == comparison.pooled
+                else line.users.loc[domain]
                 for series, line in firsts.items()
                 if column in line.mean and column[1] in line.users
             }
@@ -137,7 +146,8 @@ def _accuracy_by_user(comparison: Comparison) -> Iterator[tuple[Column, dict[Ser
 def _grouped(
     comparison: Comparison, column: Column, users: dict[Series, Any], groups: pd.Series, label: str
 ) -> list[Panel]:
-    sizes, series = groups.value_counts(), {}
+    people = pd.Series(groups.index.get_level_values("user"), groups.index)
+    sizes, series = people.groupby(groups, observed=True).nunique(), {}
     for name, table in users.items():
         sums = (table[column[1]] * table["lists"]).groupby(groups, observed=True).sum()
         means = sums / table["lists"].groupby(groups, observed=True).sum()

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 from recbole.evaluator.register import smaller_metrics
 
+from recbole_cdr_curio.core.catalogue import MAX_SIDE_BY_SIDE
 from recbole_cdr_curio.experiment.benchmark import Outcome
 from recbole_cdr_curio.experiment.execution import ALL_ROWS, WITHOUT_TWINS
 from recbole_cdr_curio.experiment.plan import Plan, Section
@@ -82,7 +83,7 @@ class Comparison:
 
     def trade_offs(self) -> Iterator[tuple[Column, list[Column]]]:
         """For each domain, its precision (or else its first accuracy) and its diversity."""
-        for domain in self.audit["name"]:
+        for domain in self.domains:
             accuracy = sorted(self.accuracy(domain), key=lambda c: not c[1].startswith("precision"))
             diversity = [c for c in self.columns if c[0] == domain and is_diversity(c[1])]
             if accuracy and diversity:
@@ -95,17 +96,34 @@ class Comparison:
         return max(audits, key=lambda audit: sum(audit["train_rows"].values()))
 
     @cached_property
+    def pooled(self) -> str | None:
+        """The label of the mean over all lists, if the runs have one."""
+        labels = (label for line in self.lines for label, _ in line.mean)
+        return next((label for label in labels if label not in self.audit["name"]), None)
+
+    @cached_property
+    def domains(self) -> dict[str, str]:
+        """The names of the column groups, by label."""
+        names = self.audit["name"]
+        if self.pooled is None:
+            return names
+        return {self.pooled: self.pooled} | (names if len(names) <= MAX_SIDE_BY_SIDE else {})
+
+    @property
+    def headline(self) -> str | None:
+        """The label that a published figure with no domain in its name is for."""
+        return "target" if "target" in self.audit["name"] else self.pooled
+
+    @cached_property
     def measured(self) -> list[Column]:
         found = dict.fromkeys(column for line in self.lines for column in line.mean)
-        return sorted(found, key=lambda column: column[0])
+        return [column for domain in self.domains for column in found if column[0] == domain]
 
     @cached_property
     def columns(self) -> list[Column]:
         if not self.plan.columns:
             return self.measured
-        wanted = [
-            (domain, name.lower()) for domain in self.audit["name"] for name in self.plan.columns
-        ]
+        wanted = [(domain, name.lower()) for domain in self.domains for name in self.plan.columns]
         return [column for column in wanted if column in self.measured]
 
     @cached_property
@@ -135,7 +153,11 @@ class Comparison:
             gains = line.users[shared] - rival.users[shared]
             for domain, metric in self.columns:
                 if metric in shared and (domain, metric) in line.mean.keys() & rival.mean.keys():
-                    each = gains.loc[domain, metric].dropna().to_numpy()
+                    own = gains.loc[domain, metric].dropna()
+                    each = own.to_numpy()
+                    if domain == self.pooled:  # as in its figure, every list counts alike
+                        lists = line.users.loc[domain, "lists"][own.index].to_numpy()
+                        each = each * lists / lists.mean()
                     test = (len(each), float(each.mean()), paired_p(each))
                     yield line.name, rival.name, domain, metric, *test
 

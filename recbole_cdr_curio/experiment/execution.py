@@ -16,6 +16,7 @@ from recbole_cdr_curio.core.errors import CurioError
 from recbole_cdr_curio.core.split import Split, Use
 from recbole_cdr_curio.data.audit import audit
 from recbole_cdr_curio.evaluation.figures import Evaluation
+from recbole_cdr_curio.evaluation.summary import ALL
 from recbole_cdr_curio.experiment.runs import Run
 from recbole_cdr_curio.experiment.store import Record, Store, with_hits
 from recbole_cdr_curio.experiment.training import Training, logging_to, train
@@ -80,20 +81,51 @@ def _test(run: Run, trained: Training) -> tuple[Record, pd.DataFrame]:
         "test_seconds": seconds,
         "device": _device_name(config),
         "valid": trained.valid_score(config) if run.validates else None,
-        "test": {
-            rows: {domain.label: lists.figures() for domain, lists in test.by_domain.items()}
-            for rows, test in tests.items()
-        },
+        "test": {rows: _figures(test) for rows, test in tests.items()},
     }
     tables = [_per_user(test).assign(rows=rows) for rows, test in tests.items() if test.by_domain]
     return record, pd.concat(tables, ignore_index=True)
+
+
+def _pooled_label(split: Split) -> str | None:
+    """Of the mean over all lists. A pair's directions are read apart, except in a backtest."""
+    is_pair = split.domains[0].role and split.settings.held_out != "calendar"
+    if is_pair or len(split.evaluated_domains) == 1:
+        return None
+    label = ALL
+    while any(label in (domain.label, domain.name) for domain in split.domains):
+        label += " domains"
+    return label
+
+
+def _figures(test: Evaluation) -> dict[str, dict[str, float]]:
+    figures = {domain.label: lists.figures() for domain, lists in test.by_domain.items()}
+    if not figures or not (label := _pooled_label(test.split)):
+        return figures
+    table = pd.DataFrame(list(figures.values()))
+    table["lists"] = [len(lists.collected("rec.users")) for lists in test.by_domain.values()]
+    means = _over_lists(table, np.zeros(len(table))).drop(columns="lists").iloc[0]
+    return {label: means.round(test.config["metric_decimal_place"]).to_dict()} | figures
+
+
+def _over_lists(table: pd.DataFrame, groups: Any) -> pd.DataFrame:
+    """Each group's means, where a line stands for its `lists`. NaN is no figure."""
+    figures, lists = table.drop(columns="lists"), table["lists"]
+    sums, counts = (t.mul(lists, axis=0).groupby(groups).sum() for t in (figures, figures.notna()))
+    return (sums / counts).assign(lists=lists.groupby(groups).sum())
 
 
 def _per_user(test: Evaluation) -> pd.DataFrame:
     """Weighted by `lists`, a column's mean is the headline figure."""
     lists = with_hits(test.per_list()).groupby(["domain", "user"], sort=False)
     table = lists.mean().astype(np.float32).assign(lists=lists.size()).reset_index()
-    return table.assign(**_background(test.split, table))
+    whole = table.assign(**_background(test.split, table))
+    if not (label := _pooled_label(test.split)):
+        return whole
+    pooled = _over_lists(table.drop(columns=["domain", "user"]), table["user"])
+    pooled = pooled.astype(table.dtypes[pooled.columns])
+    pooled = pooled.assign(domain=label, history=whole.groupby("user")["history"].first())
+    return pd.concat([whole, pooled.reset_index()], ignore_index=True)
 
 
 def _background(split: Split, table: pd.DataFrame) -> dict[str, Any]:

@@ -1,8 +1,6 @@
-"""Tables as Markdown and CSV. Whatever a name holds, it stays text."""
+"""Tables as Markdown. Whatever a name holds, it stays text."""
 
 import re
-
-import pandas as pd
 
 from recbole_cdr_curio.experiment.tables import Cell, ReportTable
 
@@ -30,16 +28,6 @@ def markdown_text(text: str) -> str:
     # An underscore inside a word, and a < before a space, are plain already.
     special = r"[\\`*\[\]|&~$#]|<(?! )|(?<![^\W_])_|_(?![^\W_])"
     return re.sub(special, r"\\\g<0>", " ".join(text.split()))
-
-
-def csv(frame: pd.DataFrame, header: bool = True) -> str:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    formula = r"^(?=[\t\r]|\s*[=+@-])"
-    text = {
-        name: frame[name].fillna("").astype(str).str.replace(formula, "'", regex=True)
-        for name in frame.select_dtypes(object)
-    }
-    return frame.assign(**text).to_csv(index=False, header=header, lineterminator="\n")
 
 
 def _figures(cells: list[Cell]) -> list[str]:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from importlib.metadata import version
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,7 @@ from recbole_cdr_curio.experiment.plan import Plan
 from recbole_cdr_curio.experiment.store import Store
 from recbole_cdr_curio.experiment.tables import ReportTable
 from recbole_cdr_curio.io.files import replacing_file
+from recbole_cdr_curio.io.output import delimited_text
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,8 @@ def write_report(plan: Plan, outcomes: list[Outcome], store: Store) -> str:
     files = {
         "tables.md": text,
         "tables.tex": latex(printed),
-        "results.csv": markup.csv(_results_frame(outcomes, store)),
-        "tests.csv": markup.csv(pd.DataFrame(list(_tests(shown)))),
+        "results.csv": delimited_text(_results_frame(outcomes, store)),
+        "tests.csv": delimited_text(pd.DataFrame(list(_tests(shown)))),
         "report.html": _page(plan.title, chapters),
     }
     for number, chapter in enumerate(chapters, 1):
@@ -85,14 +86,14 @@ def _chapters(
         Chapter(e.title, [tables.results_table(e), *equal_loss_tables(e)], drawn(charts_of(e)))
         for e in shown
     ]
-    audits = {each.table: tables.audit_table(each) for each in compared}
+    audits = {each.table: tables.audit_report(each) for each in compared}
     chapters = [
         alone(tables.unfinished_table(outcomes)),
         alone(tables.versions_table(outcomes)),
         *results,
         Chapter("Across splits", [], drawn(condition_charts(compared))),
         alone(tables.choices_table(compared)),
-        Chapter("Audit of the data", list(audits.values()), is_aside=True),
+        Chapter("Audit of the data", list(chain(*audits.values())), is_aside=True),
     ]
     return [chapter for chapter in chapters if chapter.tables or chapter.figures]
 
@@ -158,4 +159,4 @@ def _write_users(path: Path, compared: list[Comparison]) -> None:
         for index, (each, line) in enumerate(lines):
             users = line.users.reset_index().assign(table=each.title, model=line.name)
             users["other_version"] = not line.outcome.is_current
-            file.write(markup.csv(users.reindex(columns=columns), header=index == 0))
+            file.write(delimited_text(users.reindex(columns=columns), header=index == 0))

@@ -7,6 +7,7 @@ from recbole.config import Config
 from recbole.utils import EvaluatorType
 
 from recbole_cdr_curio.core.errors import ConfigError
+from recbole_cdr_curio.data.layout import DOMAIN_BLOCKS
 from recbole_cdr_curio.experiment.layers import overlay
 from recbole_cdr_curio.experiment.provenance import Provenance, digest_of, file_digest, names_a_file
 from recbole_cdr_curio.plugin.config.layers import Layer, within
@@ -78,6 +79,6 @@ class Recipe:
 def split_seed(dataset: str, settings: Layer) -> Layer:
     """The split's seed, said outright: left unsaid, RecBole splits one domain by the model's."""
     located = {key: settings[key] for key in settings if key.endswith("data_path")}
-    domains = {key: settings[key] for key in settings if "_domain." in key}
+    domains = {key: settings[key] for key in settings if within(key, ("domains", *DOMAIN_BLOCKS))}
     config = build_config("PopRec", dataset, located | domains)
     return {"cross_domain.seed": config["cross_domain"]["seed"]}

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from recbole.evaluator.register import metrics_dict
 
-from recbole_cdr_curio.data.audit import audit_lines
+from recbole_cdr_curio.data.audit import audit_tables
 from recbole_cdr_curio.experiment.benchmark import Outcome
 from recbole_cdr_curio.experiment.comparison import (
     Column,
@@ -58,8 +58,8 @@ def metric_name(metric: str) -> str:
 
 
 def heading(comparison: Comparison, domain: str, name: str) -> Heading:
-    names = comparison.audit["name"]
-    return Heading(name, names[domain] if len(names) > 1 else "")
+    is_alone = len(comparison.audit["name"]) == 1
+    return Heading(name, "" if is_alone else comparison.domains[domain])
 
 
 def column_name(comparison: Comparison, column: Column) -> str:
@@ -99,16 +99,14 @@ def choices_table(comparisons: list[Comparison]) -> ReportTable:
     )
 
 
-def audit_table(comparison: Comparison) -> ReportTable:
-    names = comparison.audit["name"]
-    body = [list(map(Cell, line)) for line in audit_lines(comparison.audit)]
-    header = [
-        name if len(names) == 1 or name == d else f"{name} ({d})" for d, name in names.items()
-    ]
+def audit_report(comparison: Comparison) -> Iterator[ReportTable]:
     notes = version_notes(line.outcome for line in comparison.lines)
-    return ReportTable(
-        f"Audit of {comparison.table}", list(map(Heading, ["", *header])), body, notes
-    )
+    for (header, *lines), part in zip(
+        audit_tables(comparison.audit), ("", ", in all"), strict=False
+    ):
+        body = [list(map(Cell, line)) for line in lines]
+        title = f"Audit of {comparison.table}{part}"
+        yield ReportTable(title, list(map(Heading, header)), body, notes)
 
 
 def unfinished_table(outcomes: list[Outcome]) -> ReportTable:
@@ -160,7 +158,7 @@ def _cells(comparison: Comparison, column: Column, published: list[dict[str, flo
         _cell(comparison, e, column, marks.get((e.name, *column), "")) for e in comparison.lines
     ]
     for figures in published:
-        plain = figures.get(metric) if domain == "target" else None
+        plain = figures.get(metric) if domain == comparison.headline else None
         value = figures.get(f"{domain}_{metric}".lower(), plain)
         cells.append(Cell("" if value is None else _figure(comparison, metric, value)))
     return cells
@@ -227,6 +225,12 @@ def _notes(comparison: Comparison) -> Iterator[str]:
     yield "The best measured figure is bold." + " Shares are in percent." * comparison.plan.percent
     if any(not is_diversity(metric) for _, metric in comparison.columns):
         yield "A hit is a list with a test item in its top k; the count is a mean over seeds."
+    if comparison.pooled:
+        n_domains, shown = len(comparison.audit["name"]), len(comparison.domains) > 1
+        yield (
+            f'"{comparison.pooled}" is the mean over all lists of the {n_domains} domains.'
+            + " results.csv has each domain." * (not shown)
+        )
     if len(comparison.tests):
         yield (
             f"{BETTER} better and {WORSE} worse than {comparison.reference}: paired t-test over "

@@ -38,7 +38,8 @@ class Training:
     def evaluate(self, config: Config, phase: Phase) -> Evaluation:
         _seed_like_the_split(config)
         loader = self.loaders[phase]
-        return Trained(config, self.model, loader.dataset).evaluate(loader)
+        quiet = edited(config, {"show_progress": False})  # a backtest trains again
+        return Trained(quiet, self.model, loader.dataset).evaluate(loader)
 
     def valid_score(self, config: Config) -> float:
         if not len(self.split.valid):

@@ -56,12 +56,16 @@ def _write_text(
 ) -> None:
     with gzip.open(path, "wb", compresslevel=6) if packed else path.open("wb") as file:
         for number, frame in enumerate(frames):
-            header = list(_guarded(frame.columns.to_series())) if number == 0 else False
-            to_csv = partial(frame.apply(_guarded).to_csv, sep=separator, lineterminator="\n")
-            text = to_csv(header=header, index=False)
-            if "\r" in text:  # which ends a row, yet is not quoted before Python 3.13
-                text = to_csv(header=header, index=False, quoting=csv.QUOTE_NONNUMERIC)
-            file.write(text.encode())
+            file.write(delimited_text(frame, number == 0, separator).encode())
+
+
+def delimited_text(frame: pd.DataFrame, header: bool = True, separator: str = ",") -> str:
+    names = list(_guarded(frame.columns.to_series())) if header else False
+    to_csv = partial(frame.apply(_guarded).to_csv, sep=separator, lineterminator="\n")
+    text = to_csv(header=names, index=False)
+    if "\r" in text:  # which ends a row, yet is not quoted before Python 3.13
+        text = to_csv(header=names, index=False, quoting=csv.QUOTE_NONNUMERIC)
+    return text
 
 
 def _guarded(cells: pd.Series) -> pd.Series:

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from recbole_cdr_curio.cli.main import main
-from tests.support import prepare, write_pair
+from tests.support import prepare, write_many, write_pair
 
 
 def rows(text):
@@ -66,3 +66,12 @@ def test_published_rows_stay_unless_twins_are_dropped(leaky, caplog, drop, users
     assert "twin items give away 25.0%" in caplog.text
     assert "left out 1 that repeat a known row" in caplog.text
     assert "left out 1 whose item has no training row" in caplog.text
+
+
+def test_many_domains_get_a_line_each_and_totals(tmp_path, capsys):
+    frames = {f"d{n}": rows(f"a-x a-y a-z b-x b-w u{n}-x") for n in range(6)}
+    data = write_many(tmp_path, frames, eval_args={"split": {"RS": [1, 1, 1]}})
+    assert main(["data", "audit", "many", "--data_path", data["data_path"]]) == 0
+    lines = [line.split() for line in capsys.readouterr().out.splitlines()]
+    assert [line[:3] for line in lines[2:8]] == [[name, "3", "4"] for name in frames]
+    assert ["items", "24"] in lines and ["shared", "users", "2"] in lines

@@ -7,13 +7,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from recbole_cdr_curio.core.catalogue import listed
+from recbole_cdr_curio.core.catalogue import MAX_SIDE_BY_SIDE, listed
 from recbole_cdr_curio.core.errors import DataError
 
 YEAR_1973 = 1e8  # smaller times are counters or spreadsheet serials
 MIN_PEERS = 3  # other ids, to judge a number of rows by
 TINY_SHARE = 0.05  # of the rows; the smallest domains, up to this in all, decide nothing
-MAX_DESCRIBED = 4  # domains, each on its own
 MAX_VALUES_SHOWN = 10
 NO_ONE = (
     r"(?i)^\s*(?:0|0\.0|-1|-|\\N|null|none|nan|#?n/?a|<na>"
@@ -95,7 +94,7 @@ def describe(
     domains: Mapping[str, pd.DataFrame], merged: Mapping[str, int], keep_purchases: bool
 ) -> list[str]:
     """`merged` counts the rows that `merge_repeats` dropped."""
-    if len(domains) <= MAX_DESCRIBED:
+    if len(domains) <= MAX_SIDE_BY_SIDE:
         each = (_describe(n, [rows], merged[n], keep_purchases) for n, rows in domains.items())
         return [line for lines in each for line in lines]
     sizes = pd.Series({name: len(rows) for name, rows in domains.items()})

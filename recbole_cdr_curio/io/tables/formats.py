@@ -13,6 +13,7 @@ from typing import Any
 from uuid import UUID
 from zipfile import BadZipFile, ZipFile
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -216,7 +217,9 @@ def _typed_as_text(role: str, column: pa.ChunkedArray) -> Any:
         column = column.cast(values)
     kind = column.type
     if role.startswith(ANY_COLUMN) and not _casts_to_text(column):
-        return column.to_numpy()
+        with suppress(pa.ArrowNotImplementedError):  # for Polars' lists of text
+            return column.to_numpy()
+        return np.fromiter(column.to_pylist(), object)
     if role == "time" and (pa.types.is_timestamp(kind) or pa.types.is_date(kind)):
         return column.cast(pa.timestamp("us"), safe=False).to_numpy()
     if getattr(kind, "storage_type", kind) == pa.binary(16):
