@@ -52,8 +52,8 @@ class Sources:
                         f'"{names[role]}" holds {role} ids, so it cannot be {self._flag("domain")}'
                         f" too. {LIMIT}; name a column of departments or markets."
                     )
-        for role, names in self.columns.items():
-            if len(names) > len(self.files):
+        for role, given in self.columns.items():
+            if len(given) > len(self.files):
                 raise ConfigError(f"--{role} is given too often. Give it once, or once a file.")
         if "domain" not in self.columns and len(self.domains) not in (0, len(self.files)):
             raise ConfigError("--domains needs --domain, or as many files as it has names.")
@@ -64,7 +64,8 @@ class Sources:
 
     @property
     def paths(self) -> list[Path]:
-        return [Path(each) for each in (*self.files, self.links, self.items) if is_file(each)]
+        tables: list[Table] = [*self.files, self.links, self.items]
+        return [Path(table) for table in tables if is_file(table)]
 
     @property
     def has_flags(self) -> bool:
