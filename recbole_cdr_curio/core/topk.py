@@ -1,5 +1,7 @@
 """The best columns of each row, with ties going to the earlier column."""
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor
 
@@ -20,6 +22,10 @@ def top_k(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
     """
     scores = scores.float()
     n_rows, width = scores.shape
+    if n_rows == 1 and width > k and scores.is_cpu:  # the fewest calls win, if there is no tie
+        best, columns = scores.topk(k + 1)
+        if all(first > second for first, second in pairwise(best.tolist()[0])):
+            return best[:, :k], columns[:, :k]
     if width < 4 * BLOCK * k:
         columns = _order_keys(scores).topk(min(k, width)).indices
         return scores.gather(1, columns), columns

@@ -6,12 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from recbole_cdr_curio.core.catalogue import Domain
 from recbole_cdr_curio.core.query import Query
 from recbole_cdr_curio.core.rows import Flags
 from recbole_cdr_curio.pipeline.blend import Blend, Blended
 from recbole_cdr_curio.pipeline.fallback import Fallback
 from recbole_cdr_curio.pipeline.ranking import Ranking, masked
-from recbole_cdr_curio.pipeline.scorer import Scorer
+from recbole_cdr_curio.pipeline.scorer import FEW_USERS, Scorer, VectorScorer, scored_one_by_one
 from recbole_cdr_curio.rerank import Candidates, Reranker
 
 
@@ -30,6 +31,11 @@ class Pipeline:
     fallback: Fallback
     blend: Blend | None = None
     reranker: Reranker | None = None
+
+    def is_batch_invariant(self, domain: Domain) -> bool:
+        """Whether each of up to FEW_USERS known users gets exactly the list that they get alone."""
+        is_plain = type(self.scorer) is VectorScorer and not (self.blend or self.reranker)
+        return is_plain and scored_one_by_one(domain) == FEW_USERS
 
     @torch.no_grad()
     def rank(self, query: Query) -> Ranking:

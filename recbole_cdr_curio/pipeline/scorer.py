@@ -1,17 +1,28 @@
 """What a fitted model freezes into: read-only arrays that score any query, from any thread."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from recbole_cdr_curio.core.catalogue import Domain
 from recbole_cdr_curio.core.query import Query
 from recbole_cdr_curio.core.rows import Histories
 from recbole_cdr_curio.core.topk import lines_per_batch
 
 # Up to this many items a candidate, one matrix product beats gathering the candidates' vectors.
 DENSE_ADVANTAGE = 32
+FEW_USERS = 16
+
+
+def scored_one_by_one(domain: Domain) -> int:
+    """Up to how many users a `VectorScorer` gives each the very bits that they would get alone.
+
+    In a domain so large that whole batches are this small, one product for all is much quicker.
+    """
+    return FEW_USERS if lines_per_batch(domain.size) > FEW_USERS else 1
 
 
 class Scorer:
@@ -69,7 +80,18 @@ class VectorScorer(Scorer):
         return vectors
 
     def score(self, query: Query) -> Tensor:
-        return self.user_vectors(query) @ self.items[query.domain.index].T
+        vectors = self.user_vectors(query)
+        if not 0 < len(query) <= scored_one_by_one(query.domain) or not vectors.is_cpu:
+            return vectors @ self.items[query.domain.index].T
+        factors = self._by_factor[query.domain.index]
+        if len(query) == 1:
+            return vectors @ factors
+        return torch.cat([vector @ factors for vector in vectors[:, None].unbind()])
+
+    @cached_property
+    def _by_factor(self) -> tuple[Tensor, ...]:
+        """Factors x items. One vector's product with this takes less than half the time."""
+        return tuple(table.T.contiguous() for table in self.items)
 
     def score_candidates(self, query: Query, items: Tensor) -> Tensor:
         if query.domain.size <= DENSE_ADVANTAGE * items.shape[1]:
