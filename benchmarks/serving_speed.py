@@ -41,7 +41,7 @@ CASES: dict[str, tuple[str, dict[str, Any]]] = {
 def served(model: str, settings: dict[str, Any]) -> Served:
     """Trained on nearly every row; GraphBridge keeps its first settings, with four hops."""
     run = prepare(model, settings, eval_args={"split": {"RS": [0.998, 0.001, 0.001]}}).build()
-    if model == "IFMF":
+    if model in ("IFMF", "TrendRank"):
         run.model.solve()
     stages = Trained(run.config, run.model, run.dataset).stages()
     return Served({"model": model}, run.split, run.model.scorer(), stages, refitted=True)

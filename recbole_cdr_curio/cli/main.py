@@ -10,12 +10,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from types import ModuleType
 
-from recbole_cdr_curio.cli import data, demo, experiment, fit, run, serving
+from recbole_cdr_curio.cli import data, demo, experiment, fit, run, serve, serving
 from recbole_cdr_curio.core.errors import CurioError
 
 # Each module's `add_commands(commands)` adds parsers whose `handle` default does the work. They
 # import what takes long only inside it, so that `--help` is quick.
-COMMAND_MODULES: list[ModuleType] = [run, fit, demo, data, experiment, serving]
+COMMAND_MODULES: list[ModuleType] = [run, fit, demo, data, experiment, serving, serve]
 MAX_MESSAGE_LENGTH = 300  # of an error that is not ours
 
 

@@ -1,0 +1,1 @@
+"""An export behind HTTP. It needs the `serve` extra."""
