@@ -56,6 +56,6 @@ def test_what_a_format_cannot_hold_is_refused(tmp_path):
 
 
 def test_a_list_counts_as_the_models_if_any_place_is(tmp_path):
-    basis = ["popularity", "model", "model", "popularity", "content", "model"]
+    basis = ["popularity", "model", "model", "popularity", "popularity", "content"]
     lists = pd.DataFrame({"user": list("aaabbc"), "rank": [1, 2, 3, 1, 2, 1], "basis": basis})
     assert write_lists(tmp_path / "a.csv", [lists]) == {"model": 2, "popularity": 1}
