@@ -14,7 +14,7 @@ from tests.support import generate, prepare, write_pair, write_single
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "dataset" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # Other tests run these: they download, take minutes, or need files that are RecBole's.
-ELSEWHERE = re.compile(r"data get|properties/plans|curio script|^make|-m benchmarks|--nproc")
+ELSEWHERE = re.compile(r"data get|properties/plans|curio script|^make|-m benchmarks|--nproc|curio serve|^pip|^curl")
 # The file that a page's first YAML block stands for.
 YAML_FILES = {
     "benchmarking": "plan.yaml",
@@ -37,6 +37,8 @@ def commands(code):
 def files(tmp_path, monkeypatch):
     for settings in MODEL_DEFAULTS.values():
         monkeypatch.setitem(settings, "epochs", 1)
+    for key, value in {"n_backtests": 2, "ranker_steps": 10}.items():
+        monkeypatch.setitem(MODEL_DEFAULTS["TrendRank"], key, value)
     frames = generate().frames
     for frame in frames.values():
         frame["user_id"] = frame["user_id"].replace({"u50": "196", "u51": "A17", "u52": "A18"})
@@ -49,7 +51,10 @@ def files(tmp_path, monkeypatch):
         write_single(Path("dataset"), frame, name)
         frame.rename(columns=names).to_csv(f"{name}.csv", index=False)
     orders = pd.concat(frames, names=["category"]).reset_index(0)
-    orders.rename(columns=names).to_csv("orders.csv", index=False)
+    orders = orders.rename(columns=names).assign(department=orders["category"].to_numpy())
+    orders.assign(market=["de", "fr"] * (len(orders) // 2)).to_csv("orders.csv", index=False)
+    products = orders[["sku"]].drop_duplicates().assign(title=lambda table: "The " + table["sku"])
+    products.assign(description="").to_csv("products.csv", index=False)
     reviews = frames["films"].set_axis(["user", "product", "stars", "time"], axis=1)
     reviews.to_parquet("reviews.parquet")
     Path("ratings.dat").write_text(reviews.to_csv(header=False, index=False).replace(",", "::"))
