@@ -46,7 +46,8 @@ class Fallback:
 
     def without_unscorable(self, query: Query, scores: Tensor) -> Tensor:
         """`scores` for the whole domain, with -inf, in place, for items that are not ranked."""
-        columns = self.unscorable[query.domain.index]
+        if not len(columns := self.unscorable[query.domain.index]):
+            return scores
         return scores.index_fill_(1, columns.to(scores.device), -torch.inf)
 
 

@@ -27,6 +27,8 @@ class Ranking:
         if self.head is not None:
             return self.scores.gather(1, self.head[:, :k]), self.head[:, :k]
         best, columns = top_k(self.scores, k + 1)
+        if best.shape[1] > k and (best.diff() < 0).all():  # no tie, and no NaN
+            return best[:, :k], columns[:, :k]
         _require_numbers(best)
         is_tie = (best[:, 1:] == best[:, :-1]) & (best[:, 1:] > -torch.inf)
         if len(tied := is_tie.any(dim=1).nonzero()[:, 0]):

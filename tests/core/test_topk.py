@@ -18,3 +18,5 @@ def test_equals_a_stable_sort(width, levels):
 
     assert torch.equal(columns, expected.indices[:, :5])
     assert torch.equal(best, expected.values[:, :5])
+    for line in range(len(scores)):  # a lone line takes a shorter way
+        assert torch.equal(top_k(scores[line, None], 5)[1], columns[line, None])
