@@ -31,7 +31,7 @@ class RefusedError(Exception):
     def reply(self) -> Response:
         body = {"detail": f"{self.field}: {self.reason}", "field": self.field}
         headers = {"WWW-Authenticate": "Bearer"} if self.status == 401 else None
-        short = {key: text[:MAX_DETAIL] for key, text in body.items()}
+        short = {key: " ".join(text[:MAX_DETAIL].splitlines()) for key, text in body.items()}
         return Response(to_json(short), self.status, headers, "application/json")
 
 
