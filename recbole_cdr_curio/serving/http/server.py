@@ -10,12 +10,13 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from threading import Thread
+from threading import RLock, Thread
 
 import torch
 import uvicorn
 from fastapi import FastAPI
 from threadpoolctl import threadpool_limits
+from tqdm import tqdm
 from uvicorn.supervisors import Multiprocess
 
 from recbole_cdr_curio.core.errors import ConfigError, CurioError
@@ -98,6 +99,7 @@ def _set_up(prepare: Callable[[], None]) -> None:
     # These tell a file's owner of unknown ids. Here they would copy requests into the log.
     for name in ("serving.ids", "serving.audience", "io.tables"):
         logging.getLogger(f"recbole_cdr_curio.{name}").setLevel(logging.ERROR)
+    tqdm.set_lock(RLock())  # its own is a semaphore, which a stopped worker would leak
     prepare()
     torch.set_num_threads(1)  # one request is too small to share out; workers use further cores
     threadpool_limits(1)
