@@ -27,9 +27,9 @@ def main():
     for path in sorted(copy.glob(CONTROLS[args.without])):
         types, table = read_header(path), read_atomic(path)
         if args.without == "words":  # all that is left is which items have a title
-            table["title"] = "title"
+            table["title"] = np.arange(len(table)).astype(str)
         else:
-            table["timestamp"] += generator.random(len(table))
+            table["timestamp"] = table["timestamp"] + generator.random(len(table))
         write_atomic(path, table, types)
 
 

@@ -14,7 +14,7 @@ from tests.support import generate, prepare, write_pair, write_single
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "dataset" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # Other tests run these: they download, take minutes, or need files that are RecBole's.
-ELSEWHERE = re.compile(r"data get|properties/plans|curio script|^make|-m benchmarks|--nproc|curio serve|^pip|^curl")
+ELSEWHERE = re.compile(r"data get|properties/plans|curio script|^make|-m benchmarks|--nproc")
 # The file that a page's first YAML block stands for.
 YAML_FILES = {
     "benchmarking": "plan.yaml",

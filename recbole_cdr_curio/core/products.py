@@ -34,6 +34,11 @@ class Products:
     def has_content(self) -> bool:
         return self.vector is not None or any(self.text)
 
+    def content(self, n_items: int) -> tuple[np.ndarray, Floats | None]:
+        """The text and the vector of each item."""
+        vectors = None if self.vector is None else self.by_item(self.vector, n_items)
+        return self.by_item(self.text, n_items), vectors
+
     def by_item(self, column: np.ndarray, n_items: int) -> np.ndarray:
         """A column in the catalogue's order; empty for the items that the table lacks."""
         empty = "" if column.dtype == object else 0

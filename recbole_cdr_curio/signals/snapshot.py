@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
 
 from recbole_cdr_curio.core.catalogue import Catalogue, Domain
+from recbole_cdr_curio.core.products import Products
 from recbole_cdr_curio.core.rows import Floats, Histories, Ints, Rows
 from recbole_cdr_curio.signals.clock import LATELY, Recent, Scales
 from recbole_cdr_curio.signals.items import ItemSignals
@@ -54,7 +54,7 @@ class Snapshot:
         as_of_user: bool,
         repeatable: bool,
         catalogue: Catalogue | None = None,
-        cosines: sp.csr_array | None = None,
+        products: Products | None = None,
     ) -> "Snapshot":
         n_rows = np.bincount(rows.item, minlength=n_items)
         is_known = n_rows > 0 if catalogue is None else catalogue.on_sale(n_rows > 0)
@@ -80,6 +80,11 @@ class Snapshot:
             everywhere = ItemSignals.of(pooled, age, len(ids), scales).trend[product]
             neighbours = Neighbours.of(replace(recent, item=product[recent.item]), *sizes)
             neighbours = neighbours.by_listing(product)
+        lookalikes = None
+        if products is not None:
+            texts, vectors = products.content(n_items)
+            own = texts[ids].tolist(), None if vectors is None else vectors[ids]
+            lookalikes = Lookalikes.of(*own, items, settings.n_neighbours)
         return Snapshot(
             tuple(domains),
             scales,
@@ -94,7 +99,7 @@ class Snapshot:
             neighbours,
             Timeline.of(histories.rows.item, age, ranges) if as_of_user and age.any() else None,
             np.log(n_rows[ids].clip(1) / items.n_buyers) if repeatable else None,
-            None if cosines is None else Lookalikes.of(cosines[ids][:, ids], items.trend),
+            lookalikes,
             everywhere,
         )
 

@@ -16,7 +16,7 @@ from recbole_cdr_curio.signals import backtests
 from recbole_cdr_curio.signals.clock import Scales
 from recbole_cdr_curio.signals.examples import Examples, Sampler
 from recbole_cdr_curio.signals.items import ItemSignals
-from recbole_cdr_curio.signals.lookalikes import Lookalikes, content_cosines
+from recbole_cdr_curio.signals.lookalikes import Lookalikes
 from recbole_cdr_curio.signals.neighbours import Neighbours, Peers, Space
 from recbole_cdr_curio.signals.network import Network, train
 from recbole_cdr_curio.signals.ranker import Choices, Ranker
@@ -69,9 +69,9 @@ def fit_trendrank(
     choices = settled or _first_choices(rows, later, n_items, domains, task)
     rng = np.random.default_rng(seed)
     n = min(settings.n_backtests, max(2, ROWS_IN_ALL_BACKTESTS // max(len(rows), 1)))
-    n_rows = np.bincount(rows.item, minlength=n_items)
-    cosines = None if products is None else content_cosines(products, n_rows, settings.n_neighbours)
-    sampler = Sampler(np.flatnonzero(n_rows), max(1, settings.training_lists // n), rng)
+    sampler = Sampler(
+        np.flatnonzero(np.bincount(rows.item)), max(1, settings.training_lists // n), rng
+    )
     if task == "calendar" and ages(rows).any():
         cuts = backtests.by_calendar(rows, choices.horizon, n)
         sampler = replace(sampler, catalogue=None)
@@ -82,7 +82,7 @@ def fit_trendrank(
 
     def snapshot(known: Rows) -> Snapshot:
         data = known, n_items, domains, choices.half_life, settings, seed
-        return Snapshot.of(*data, task == "next", repeatable, catalogue, cosines)
+        return Snapshot.of(*data, task == "next", repeatable, catalogue, products)
 
     parts: list[Examples] = []
     for earlier, held_out in tqdm(cuts, "TrendRank", n, leave=False, delay=2, disable=None):

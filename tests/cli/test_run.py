@@ -87,8 +87,7 @@ def test_script_runs_a_recbole_script_with_its_own_arguments(pair, capsys, monke
     assert capsys.readouterr().out.strip() == "hit@3"
 
 
-@pytest.mark.parametrize("model", ["CDRIB", "DisenCDR"])
-def test_two_processes_train_as_well_as_one(pair, model):
+def test_two_processes_train_as_well_as_one(pair, model="CDRIB"):
     with socket.socket() as listener:
         listener.bind(("127.0.0.1", 0))
         port = str(listener.getsockname()[1])

@@ -194,7 +194,9 @@ def test_a_bot_trains_with_no_more_rows_than_the_busiest_person_and_is_named():
     counts = np.bincount(split.train.user)
 
     assert counts[41] == counts[:41].max()
-    assert 41 not in split.rows.user[split.counted("test")]
+    sampled = split_of(rows, [3060], eval_args=RANDOM, sampled_candidates=5)
+    assert 41 in split.rows.user[split.counted("test")]  # as one list
+    assert 41 not in sampled.rows.user[sampled.counted("test")]
     assert split.had("test").lengths[41] == 2700
     assert audit(split)["outsized_users"] == "u041"
     assert "outsized_users" not in audit(split_of(people, eval_args=RANDOM))

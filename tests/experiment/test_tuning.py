@@ -37,7 +37,7 @@ def test_an_interrupted_search_resumes_and_rerankers_share_a_model(single, monke
     betas, score = [], Training.valid_score
 
     def interrupted_once(trained, config):
-        betas.append(config["rerank"]["beta"])
+        betas.append(config["rerank_in_force"]["beta"])
         if len(betas) == 4:
             raise KeyboardInterrupt
         return score(trained, config)

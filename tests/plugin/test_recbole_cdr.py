@@ -93,7 +93,7 @@ def test_a_file_runs_unchanged(files, name, caplog, monkeypatch):
     assert config["train_neg_sample_args"]["distribution"] == "uniform"
     assert config["train_neg_sample_args"]["sample_num"] == 2
     assert run.split.domain_counts.all(axis=1).sum() == 60
-    assert "60 item ids occur in both domains; each is kept apart" in caplog.text
+    assert "60 item ids occur in several domains; each is kept apart" in caplog.text
     assert "source_hit@10" not in run.result()
 
 

@@ -29,10 +29,8 @@ class TextScorer(Scorer):
         usual, products = defaults("model/TextMatch"), split.products
         settings = TextMatchSettings.parse({key: written.get(key, usual[key]) for key in usual})
         assert products is not None
-        texts = products.by_item(products.text, split.n_items).tolist()
-        vectors = products.vector
-        vectors = None if vectors is None else products.by_item(vectors, split.n_items)
-        described = (texts if any(products.text) else None, vectors)
+        texts, vectors = products.content(split.n_items)
+        described = (texts.tolist() if any(texts) else None, vectors)
         return TextScorer(fit_textmatch(split.train, split.domains, *described, settings, seed))
 
     def encode(self, products: Products) -> Content:

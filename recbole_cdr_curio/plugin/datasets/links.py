@@ -13,6 +13,7 @@ from recbole_cdr_curio.core.errors import DataError
 from recbole_cdr_curio.data.layout import BY_ROWS
 from recbole_cdr_curio.data.splitters.cold_start import UNLINKED
 from recbole_cdr_curio.io.atomic import read_atomic
+from recbole_cdr_curio.plugin.config.run_settings import settings_of
 from recbole_cdr_curio.plugin.datasets.products import ItemFile
 
 log = logging.getLogger(__name__)
@@ -37,7 +38,10 @@ def shared_products(
         [frame[config[key]].unique() for frame in rows]
         for key in ("USER_ID_FIELD", "ITEM_ID_FIELD")
     )
-    said, renamed = config["cross_domain"]["same_items"], [dict[str, str]() for _ in names]
+    said, renamed = (
+        settings_of(config).data.cross_domain.same_items,
+        [dict[str, str]() for _ in names],
+    )
     if config["item_link_file_path"]:
         unlinked = {} if said is True else {item: item + UNLINKED for item in items[0]}
         renamed[0] = unlinked | _read_links(config, "item")
