@@ -14,7 +14,7 @@ test: .venv/installed-dev
 test-lowest: | $(BIN)/pip
 	$(BIN)/pip install uv
 	$(BIN)/uv venv --clear --seed --python $(BIN)/python .venv/lowest
-	$(LOWEST) --resolution lowest-direct --editable ".[dask,hyperopt]"
+	$(LOWEST) --resolution lowest-direct --editable ".[dask,hyperopt,serve]"
 	$(LOWEST) --editable ".[dev]"
 	OMP_NUM_THREADS=1 .venv/lowest/bin/pytest --numprocesses 2
 
