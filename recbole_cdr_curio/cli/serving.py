@@ -139,13 +139,14 @@ def _recommend(args: argparse.Namespace) -> None:
     _require_writable(args, args.users, args.history, args.allow, args.block, args.items)
     recommender = _load(args)
     reader = recommender.reader
-    reader.time_format, reader.encoding = args.time_format, args.encoding
+    reader.encoding = args.encoding
     counts = recommender.write(
         args.out,
         reader.column(args.users, "user"),
         args.top,
         args.domain,
         history=args.history,
+        time_format=args.time_format,
         allow=reader.column(args.allow, "item"),
         block=reader.column(args.block, "item"),
         new_domains=args.new_domains,

@@ -84,6 +84,8 @@ def _has_domain(rows: Rows, n_users: int, split: Split) -> Flags:
 
 def names_domain(labels: pd.Series, split: Split) -> Flags:
     """Domains x rows: whether the row names that domain."""
+    if len(split.domains) == 1:  # which goes by the data set's name, whatever the rows call it
+        return np.ones((1, len(labels)), dtype=bool)
     codes, found = pd.factorize(labels)
     meant = [(domain.role, loosely(domain.name)) for domain in split.domains]
     return np.array([[loosely(each) in own for each in found] for own in meant], bool)[:, codes]

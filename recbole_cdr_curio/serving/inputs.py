@@ -1,4 +1,4 @@
-"""The tables that come with a request. Their columns go by our names, or by those of the import."""
+"""The tables that come with a request. Their columns go by the names of the import, or by ours."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -19,19 +19,14 @@ Table: TypeAlias = pd.DataFrame | str | Path
 class Reader:
     import_columns: Mapping[str, Sequence[str]]
     ids: Ids
-    time_format: str | None = None
     encoding: str | None = None
 
-    def history(self, table: Table) -> tuple[pd.DataFrame, str]:
+    def history(self, table: Table, time_format: str | None) -> tuple[pd.DataFrame, str]:
         """Its rows, and what messages call it."""
         columns = self._names("user", "item", *OPTIONAL)
         if not isinstance(table, str | Path):
-            return read_frame(
-                table, "The history", columns, OPTIONAL, self.time_format
-            ), "The history"
-        return read_table(Path(table), columns, OPTIONAL, self.time_format, self.encoding), str(
-            table
-        )
+            return read_frame(table, "The history", columns, OPTIONAL, time_format), "The history"
+        return read_table(Path(table), columns, OPTIONAL, time_format, self.encoding), str(table)
 
     def products(self, table: Table) -> ProductTable:
         return read_product_table(table, self.import_columns, self.encoding)
@@ -44,4 +39,4 @@ class Reader:
         return read_table(path, self._names(kind), encoding=self.encoding, is_id=is_id)[kind]
 
     def _names(self, *roles: str) -> dict[str, tuple[str, ...]]:
-        return {role: (role, *self.import_columns.get(role, ())) for role in roles}
+        return {role: (*self.import_columns.get(role, ()), role) for role in roles}

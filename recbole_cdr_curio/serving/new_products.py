@@ -38,11 +38,16 @@ class NewProducts:
 
     def best(self, audience: Audience, lines: Ints, n: int, for_anyone: bool) -> Places:
         """`for_anyone` fills the places that a history has no evidence for."""
-        scores = self._scores(audience.query(self.domain, lines).histories)
+        query, catalogue = audience.query(self.domain, lines), self.served.split.catalogue
+        scores = self._scores(query.histories)
         if for_anyone:
             scores += FAINT * (1 + self._for_best_sellers)
         owner, raw_id = audience.unknown_items
-        line, column = pd.Index(lines).get_indexer(owner), self._index.get_indexer(raw_id)
+        line = pd.Index(lines).get_indexer(owner)
+        if catalogue.product is not None and query.seen is not None:  # had in another domain
+            line = np.concatenate([line, query.seen.rows.user])
+            raw_id = np.concatenate([raw_id, catalogue.raw_ids[query.seen.rows.item]])
+        column = self._index.get_indexer(raw_id)
         is_had = (line >= 0) & (column >= 0)
         scores[line[is_had], column[is_had]] = 0
         best, columns = (each.numpy() for each in top_k(scores, n))

@@ -127,6 +127,7 @@ class Recommender:
         domain: Domains = None,
         *,
         history: Table | None = None,
+        time_format: str | None = None,
         allow: RawIds | None = None,
         block: RawIds | None = None,
         new_domains: bool = False,
@@ -143,10 +144,12 @@ class Recommender:
         k, domains = _checked(k), self._domains(ALL if new_domains and domain is None else domain)
         allow, block = (None if ids is None else distinct(ids, "item") for ids in (allow, block))
         new, new_items = self._new(items, new_items, k, new_domains)
+        new_ids = [own.raw_ids for own in new.values()]
         new = {d: _admitted(new[d], allow, block) for d in domains if d in new}
         new = {domain: own for domain, own in new.items() if len(own.raw_ids)}
+        allow, block = (_less(ids, new_ids, self._ids) for ids in (allow, block))
         barred = self._barred(domains, allow, block, may_bar_all=bool(new))
-        audience = self._audience(users, history)
+        audience = self._audience(users, history, time_format)
         return Request(self._served, audience, domains, k, barred, new_domains, new, new_items)
 
     def similar(
@@ -173,15 +176,19 @@ class Recommender:
 
     def explain(self, user: str | int, k: int = TOP, domain: str | None = None) -> Reasons:
         """The figures behind the list that `recommend` gives this user."""
-        name = self._served.split.catalogue.domain_named(domain).name
+        name = self._served.split.catalogue.domain_named(
+            None if domain is None else str(domain)
+        ).name
         return self._explainer.reasons(self.request([user], k, name, new_items=0))
 
-    def _audience(self, users: RawIds | None, history: Table | None) -> Audience:
+    def _audience(
+        self, users: RawIds | None, history: Table | None, time_format: str | None
+    ) -> Audience:
         if history is None:
             return by_id(users, self._served.split, self._ids)
         if users is not None:
             raise ConfigError("Give users or a history, not both.")
-        return by_history(*self.reader.history(history), self._served, self._ids)
+        return by_history(*self.reader.history(history, time_format), self._served, self._ids)
 
     def _domains(self, names: Domains) -> tuple[Domain, ...]:
         catalogue = self._served.split.catalogue
@@ -257,6 +264,14 @@ def _admitted(new: NewProducts, allow: Any, block: Any) -> NewProducts:
     return new.only(
         ids.isin(ids if allow is None else allow) & ~ids.isin(() if block is None else block)
     )
+
+
+def _less(names: Any, new_ids: list[np.ndarray], ids: Ids) -> Any:
+    """Without the ids that only new products have, which would be reported as unknown."""
+    if names is None or not new_ids:
+        return names
+    is_new = pd.Index(names).isin(np.concatenate(new_ids))
+    return [name for name, new in zip(names, is_new, strict=True) if not new or ids.is_item(name)]
 
 
 def _checked(k: int) -> int:

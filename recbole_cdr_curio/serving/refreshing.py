@@ -2,12 +2,14 @@
 
 import logging
 from dataclasses import replace
+from typing import Any
 
 from recbole.config import Config
 
 from recbole_cdr_curio.core.errors import ConfigError
+from recbole_cdr_curio.core.split import Split
 from recbole_cdr_curio.data.recency import half_life_of
-from recbole_cdr_curio.plugin.config.layers import Layer
+from recbole_cdr_curio.plugin.config.layers import Layer, merge
 from recbole_cdr_curio.plugin.registry import MODEL_DEFAULTS
 from recbole_cdr_curio.plugin.trained import Trained, fit_anew
 from recbole_cdr_curio.plugin.user_models import load_model
@@ -19,7 +21,8 @@ log = logging.getLogger(__name__)
 
 PARTNERS = ("GraphBridge", "TrendRank")
 # Beside the model's own keys and those of training. The new data set says the rest.
-KEYS = ("rerank", "seed", "metrics", "topk", "valid_metric", "max_user_rows", "min_rating")
+KEYS = ("rerank", "seed", "metrics", "topk", "valid_metric", "max_user_rows")
+FILTERS = ("val_interval", "user_inter_num_interval", "item_inter_num_interval", "rm_dup_inter")
 
 
 def fit_or_refresh(job: Job, model: str | None, earlier: Served | None) -> Served:
@@ -28,15 +31,13 @@ def fit_or_refresh(job: Job, model: str | None, earlier: Served | None) -> Serve
     if model and load_model(model) != earlier.config["model"]:
         raise ConfigError(f"The earlier export is of {earlier.config['model']}. Leave {model} out.")
     model = earlier.config["model"]
-    settings = _carried_over(earlier.config, job.config(model))
+    usual = job.config(model)
+    settings = merge([_carried_over(earlier.config, usual), usual.given])
     config = job.config(model, settings)
     dataset = built_dataset(config)
-    same_domains = [d.name for d in dataset.split.domains] == [
-        d.name for d in earlier.split.domains
-    ]
-    same_split = dataset.split.settings.held_out == earlier.split.settings.held_out
-    if earlier.settled is None or not (same_domains and same_split):
-        log.warning("The export's choices do not fit this data set, so validation makes them anew.")
+    before, now = _shape(earlier.config, earlier.split), _shape(config, dataset.split)
+    if earlier.settled is None or before != now:
+        log.warning("The export's choices do not fit this run, so validation makes them anew.")
         return fit(job, model, settings)
 
     dataset = dataset.resplit(replace(dataset.split, half_life=half_life_of(earlier.split)))
@@ -44,6 +45,13 @@ def fit_or_refresh(job: Job, model: str | None, earlier: Served | None) -> Serve
     trained = Trained(config, fit_anew(config, dataset, earlier.settled), dataset)
     report = f"Refitted {model} with the earlier export's settings and choices; nothing was tested."
     return replace(refitted_to_serve(trained, earlier.settled, earlier.stages), report=report)
+
+
+def _shape(config: Any, split: Split) -> tuple[Any, ...]:
+    """What validation's choices hold for."""
+    values = config if isinstance(config, dict) else config.final_config_dict
+    stages = values.get("rerank") or {}, (values.get("cross_domain") or {}).get("blend")
+    return [domain.name for domain in split.domains], split.settings.held_out, stages
 
 
 def _carried_over(earlier: Layer, usual: Config) -> Layer:
@@ -54,8 +62,8 @@ def _carried_over(earlier: Layer, usual: Config) -> Layer:
         *kinds["Evaluation"],
     }
     own |= {key for name in (usual["model"], *PARTNERS) for key in MODEL_DEFAULTS.get(name, ())}
-    keys = {*own, *kinds["Training"], *KEYS} & earlier.keys()
+    keys = {*own, *kinds["Training"], *KEYS, *FILTERS} & earlier.keys()
     settings = {key: earlier[key] for key in keys if earlier[key] != usual[key]}
-    if "repeatable" in (earlier.get("explicit") or ()):
-        settings["repeatable"] = earlier["repeatable"]
+    for key in {"repeatable", "min_rating"} & {*(earlier.get("explicit") or ())}:
+        settings[key] = earlier[key]
     return settings | {"cross_domain.blend": (earlier.get("cross_domain") or {}).get("blend")}

@@ -1,1 +1,1 @@
-"""Array mathematics of what sells now, and of what goes with a history."""
+"""Trends, neighbours and text. `Snapshot.signals`, in snapshot.py, lists what TrendRank reads."""

@@ -88,3 +88,27 @@ def test_like_learns_the_new_rows_and_copes_with_a_new_domain():
         orders = pd.concat([ORDERS, hit.assign(line=line)])
         later = Recommender.fit(orders, **COLUMNS, like=earlier)
         assert later.recommend("a stranger", 1, line)["item"].tolist() == ["the new hit"]
+
+
+def test_like_keeps_the_runs_filters_and_takes_the_data_sets_min_rating():
+    orders = ORDERS.assign(stars=np.arange(len(ORDERS)) % 5 + 1)
+    columns, rare = COLUMNS | {"rating": "stars"}, {"item_inter_num_interval": "[15,inf)"}
+
+    def lists(**options):
+        return Recommender.fit(orders, **columns, **options).recommend("stranger", 1000)
+
+    earlier = Recommender.fit(orders, **columns, min_rating=2, model="PopRec", settings=rare)
+    expected = lists(min_rating=4, model="PopRec", settings=rare)
+    pd.testing.assert_frame_equal(lists(min_rating=4, like=earlier), expected)
+    assert len(expected) < len(lists(min_rating=4, model="PopRec"))
+
+
+def test_a_history_is_read_by_the_columns_of_the_fit():
+    books = ORDERS[ORDERS["line"] == "books"]
+    recommender = Recommender.fit(books, **COLUMNS, model="IFMF")
+    history = books.head(3).assign(user_id="new", user="a clerk", item="a name", time="12:30")
+
+    lists = recommender.recommend_from_history(history, 1000)
+
+    assert set(lists["user"]) == {"new"} and set(lists["basis"]) == {"model"}
+    assert set(books["item_id"]) - set(lists["item"]) == set(history["item_id"])

@@ -129,3 +129,17 @@ def test_no_text_is_refused(pair):
         prepare("TextMatch", pair)
     with pytest.raises(ConfigError, match="knows no product's text"):
         served("PopRec", pair).recommend(new_items=1)
+
+
+def test_a_shared_product_that_is_new_to_a_market_skips_those_who_have_it(tmp_path):
+    frames, products = brand_shop()
+    markets = {"de": frames["books"], "fr": frames["books"].query("item_id != 'b6'")[::3]}
+    tables = {"de": products["books"]}
+    said = {"item_text": "title", "cross_domain": {"same_items": True}}
+    recommender = served("PopRec", write_many(tmp_path, markets, products=tables, **said))
+    table = pd.DataFrame({"item": ["b6"], "domain": "fr", "title": BRANDS[0]})
+
+    lists = recommender.recommend(domain="fr", items=table).query("item == 'b6'")
+
+    owners = set(markets["de"].query("item_id == 'b6'")["user_id"])
+    assert owners and set(lists["user"]) == set(markets["de"]["user_id"]) - owners

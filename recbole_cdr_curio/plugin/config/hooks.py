@@ -32,6 +32,8 @@ def install() -> None:
 def _init(original: Callable[..., None], config: Config, *args: Any, **kwargs: Any) -> None:
     original(config, *args, **kwargs)
     settle(config, config.written)
+    if "min_rating" in config.given:  # and not just the data set's
+        config["explicit"] = [*(config["explicit"] or ()), "min_rating"]
 
 
 def _load_config_files(config: Config, paths: list[str] | None) -> Layer:
@@ -69,6 +71,7 @@ def _get_final_config_dict(config: Config) -> Layer:
     if merge(layers).get("target_domain") or merge(layers).get("domains"):
         layers = [recbole_cdr.translate(layer) for layer in layers]
 
+    config.given = merge(layers[len(own_layer) :])
     config.written = merge(layers)  # what the user asked for, apart from any default
     values = merge([stock, *layers])
     if ours := is_ours(config.model_class, values):
