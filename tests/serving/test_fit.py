@@ -91,16 +91,16 @@ def test_like_learns_the_new_rows_and_copes_with_a_new_domain():
 
 
 def test_like_keeps_the_runs_filters_and_takes_the_data_sets_min_rating():
-    orders = ORDERS.assign(stars=np.arange(len(ORDERS)) % 5 + 1)
+    orders = ORDERS.assign(stars=ORDERS["item_id"].str[1:].astype(int) % 5 + 1)
     columns, rare = COLUMNS | {"rating": "stars"}, {"item_inter_num_interval": "[15,inf)"}
 
     def lists(**options):
-        return Recommender.fit(orders, **columns, **options).recommend("stranger", 1000)
+        return set(Recommender.fit(orders, **columns, **options).recommend("nobody", 1000)["item"])
 
     earlier = Recommender.fit(orders, **columns, min_rating=2, model="PopRec", settings=rare)
-    expected = lists(min_rating=4, model="PopRec", settings=rare)
-    pd.testing.assert_frame_equal(lists(min_rating=4, like=earlier), expected)
-    assert len(expected) < len(lists(min_rating=4, model="PopRec"))
+    expected = lists(min_rating=5, model="PopRec", settings=rare)
+    assert lists(min_rating=5, like=earlier) == expected < lists(min_rating=5, model="PopRec")
+    assert expected < set(earlier.recommend("nobody", 1000)["item"])
 
 
 def test_a_history_is_read_by_the_columns_of_the_fit():
