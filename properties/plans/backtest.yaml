@@ -17,5 +17,5 @@ models:
   - {model: CDRIB, label: CDRIB + blend, settings: {cross_domain.blend: auto}}
   - DisenCDR
   - model: SASRec
-    settings: {n_layers: 1, inner_size: 128, learning_rate: 0.005, train_batch_size: 1024, epochs: 20, stopping_step: 2}
-    tune: {MAX_ITEM_LIST_LENGTH: [5, 15], hidden_dropout_prob: [0.2, 0.5]}
+    settings: {n_layers: 1, inner_size: 128, hidden_dropout_prob: 0.2, learning_rate: 0.005, train_batch_size: 1024, epochs: 20, stopping_step: 2}
+    tune: {MAX_ITEM_LIST_LENGTH: [5, 15]}

@@ -139,4 +139,4 @@ def followers(recent: Recent, n_items: int, scales: Scales) -> sp.csr_array:
 
 
 def _around_one(table: sp.csr_array) -> sp.csr_array:
-    return table / float(table.data.mean()) if table.nnz else table
+    return (table / float(table.data.mean())).astype(np.float32) if table.nnz else table
