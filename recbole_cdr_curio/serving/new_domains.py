@@ -39,7 +39,7 @@ class Allotment:
         for line, domain in zip(worth, domains, strict=True):
             order = fallback.orders[domain.index]
             best = (order[~barred[domain][order]] if domain in barred else order)[:k]
-            line[: len(best)] = fallback.popularity[best + domain.start]
+            line[: len(best)] = fallback.popularity[best + domain.start].numpy()
         wanted = np.array([domain.index for domain in domains])
         return Allotment(split.memo["lift"][:, wanted], worth, wanted)
 
