@@ -87,12 +87,16 @@ def result_table(figures: dict[str, float]) -> str:
     return tabulate([figures], headers="keys", floatfmt=".4f")
 
 
+class _Arguments(list[str]):
+    """A spawned child unpickles `sys.argv` before it runs the script, so it imports the plugin."""
+
+
 def _script(args: argparse.Namespace) -> None:
     from recbole_cdr_curio.plugin.ray import stand_in_if_broken
 
     source = args.file.read_bytes()  # a missing file is our error; the script's own are left to it
     if re.search(rb"(import|from)\s+ray\b", source):
         stand_in_if_broken()
-    sys.argv = [str(args.file), *args.arguments]
+    sys.argv = _Arguments([str(args.file), *args.arguments])
     sys.path.insert(0, str(args.file.resolve().parent))
     runpy.run_path(str(args.file), run_name="__main__")

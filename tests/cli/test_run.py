@@ -123,3 +123,15 @@ def test_help_loads_nothing_heavy():
         "import sys, recbole_cdr_curio.cli.main; assert not {'torch', 'recbole'} & {*sys.modules}"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_the_children_of_a_script_have_the_plugin_before_its_imports():
+    Path("parent.py").write_text(
+        "import multiprocessing, sys\n"
+        "assert 'recbole_cdr_curio' in sys.modules\n"
+        "if __name__ == '__main__':\n"
+        "    child = multiprocessing.get_context('spawn').Process()\n"
+        "    child.start(), child.join(), sys.exit(child.exitcode)\n"
+    )
+    code = "from recbole_cdr_curio.cli.main import main; main(['script', 'parent.py'])"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
