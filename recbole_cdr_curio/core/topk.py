@@ -51,3 +51,9 @@ def _order_keys(scores: Tensor) -> Tensor:
     bits = (scores + 0.0).view(torch.int32)  # adding zero turns -0.0 into 0.0
     ordered = bits ^ ((bits >> 31) & 0x7FFFFFFF)
     return (ordered.long() << 32).sub_(torch.arange(scores.shape[1], device=scores.device))
+
+
+def batches(n_lines: int, width: int) -> list[slice]:
+    """Consecutive lines, as many at a time as `lines_per_batch` allows."""
+    size = lines_per_batch(max(width, 1))
+    return [slice(start, start + size) for start in range(0, n_lines, size)]

@@ -49,7 +49,7 @@ class Summary:
 
     @cached_property
     def metric(self) -> str | None:
-        return _metric_of_lists(self.best_sellers)
+        return _metric_of(self.lists[self.baseline_name], self.best_sellers.config["valid_metric"])
 
     def text(self) -> str:
         return "\n".join([describe(self.split), "", self._table(), "", *self._notes()])
@@ -100,17 +100,17 @@ class Summary:
 
 def gap(one: Evaluation, other: Evaluation) -> tuple[str, float, float, float]:
     """A metric, its mean over all lists for each, and the p-value of the gap, paired over users."""
-    if (metric := _metric_of_lists(other)) is None:
-        raise ConfigError("To compare models, add a metric of accuracy, such as NDCG.")
     own, theirs = one.per_list(), other.per_list()
+    if (metric := _metric_of(theirs, other.config["valid_metric"])) is None:
+        raise ConfigError("To compare models, add a metric of accuracy, such as NDCG.")
     gains = (own[metric] - theirs[metric]).groupby(own["user"]).sum()
     return metric, own[metric].mean(), theirs[metric].mean(), paired_p(gains.to_numpy())
 
 
-def _metric_of_lists(test: Evaluation) -> str | None:
+def _metric_of(lists: pd.DataFrame, valid_metric: str) -> str | None:
     """`valid_metric`, if each list has a figure of its own for it; else the first that has."""
-    own = test.per_list().columns.drop(["user", "domain"])
-    wanted = test.config["valid_metric"].lower().rpartition("_")[2]
+    own = lists.columns.drop(["user", "domain"])
+    wanted = valid_metric.lower().rpartition("_")[2]
     return wanted if wanted in own else next(iter(own), None)
 
 

@@ -160,10 +160,10 @@ def _tested(chosen: Trial, backtest: pd.DataFrame) -> Iterator[str]:
 
 
 def _on_other_domains(chosen: Trial) -> str:
-    tested = chosen.trained.as_of("test")
-    pipeline = tested.pipeline(with_stages=False)
     if chosen.name == BEST_SELLERS:
         return "The other domains did not help: best sellers make no use of them."
+    tested = chosen.trained.as_of("test")
+    pipeline = tested.pipeline(with_stages=False)
     if not pipeline.scorer.serves_newcomers:
         return f"Whether the other domains help is not known: {chosen.name} reads no histories."
     whole, own_only = (

@@ -35,7 +35,10 @@ def fit_or_refresh(job: Job, model: str | None, earlier: Served | None) -> Serve
     settings = merge([_carried_over(earlier.config, usual), usual.given])
     config = job.config(model, settings)
     dataset = built_dataset(config)
-    before, now = _shape(earlier.config, earlier.split), _shape(config, dataset.split)
+    before, now = (
+        _shape(earlier.config, earlier.split),
+        _shape(config.final_config_dict, dataset.split),
+    )
     if earlier.settled is None or before != now:
         log.warning("The export's choices do not fit this run, so validation makes them anew.")
         return fit(job, model, settings)
@@ -47,9 +50,8 @@ def fit_or_refresh(job: Job, model: str | None, earlier: Served | None) -> Serve
     return replace(refitted_to_serve(trained, earlier.settled, earlier.stages), report=report)
 
 
-def _shape(config: Any, split: Split) -> tuple[Any, ...]:
+def _shape(values: Layer, split: Split) -> tuple[Any, ...]:
     """What validation's choices hold for."""
-    values = config if isinstance(config, dict) else config.final_config_dict
     stages = values.get("rerank") or {}, (values.get("cross_domain") or {}).get("blend")
     return [domain.name for domain in split.domains], split.settings.held_out, stages
 

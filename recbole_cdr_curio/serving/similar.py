@@ -19,7 +19,7 @@ from tqdm import trange
 from recbole_cdr_curio.core.catalogue import Domain
 from recbole_cdr_curio.core.query import Query
 from recbole_cdr_curio.core.rows import Histories, Ints, Rows
-from recbole_cdr_curio.core.topk import lines_per_batch
+from recbole_cdr_curio.core.topk import batches
 from recbole_cdr_curio.serving.served import Served
 from recbole_cdr_curio.serving.tables import ROWS_PER_TABLE, Columns
 
@@ -42,8 +42,7 @@ class Similar:
 
     def columns(self, domain: Domain, items: Ints, k: int) -> Columns:
         similar, scores = np.zeros((len(items), k), np.int64), np.zeros((len(items), k), np.float32)
-        step = lines_per_batch(domain.size)
-        for batch in (slice(start, start + step) for start in range(0, len(items), step)):
+        for batch in batches(len(items), domain.size):
             best = self._co_bought(domain, items[batch], k)
             line = best.tocoo().row
             cells = line, np.arange(best.nnz) - best.indptr[line]

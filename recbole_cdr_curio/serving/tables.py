@@ -12,7 +12,7 @@ from tqdm import tqdm
 from recbole_cdr_curio.core.catalogue import Domain
 from recbole_cdr_curio.core.query import Query
 from recbole_cdr_curio.core.rows import Ints
-from recbole_cdr_curio.core.topk import lines_per_batch
+from recbole_cdr_curio.core.topk import batches
 from recbole_cdr_curio.serving.audience import Audience
 from recbole_cdr_curio.serving.new_domains import Allotment
 from recbole_cdr_curio.serving.new_products import NewProducts
@@ -70,8 +70,8 @@ class Request:
         }
 
     def _places(self, domain: Domain, lines: Ints) -> Places:
-        places, step = Places.empty(len(lines), self.k), lines_per_batch(domain.size)
-        for batch in (slice(start, start + step) for start in range(0, len(lines), step)):
+        places = Places.empty(len(lines), self.k)
+        for batch in batches(len(lines), domain.size):
             if domain not in self.barred or not self.barred[domain].all():
                 lists = self.served.pipeline.lists(self.query(domain, lines[batch]), self.k)
                 found = Places.of(lists, self.served.split.catalogue, domain)
@@ -100,10 +100,10 @@ class Request:
         n, competes = self.new_items or self.k, self.new_items is None
         new = Places.empty(len(lines), n * len(offers))
         for number, offer in enumerate(offers):
-            asked, step = np.arange(len(lines)), lines_per_batch(len(offer.raw_ids))
+            asked = np.arange(len(lines))
             if self.new_domains:
                 asked = asked[~self.audience.has_domain(lines)[:, offer.domain.index]]
-            for batch in (asked[start : start + step] for start in range(0, len(asked), step)):
+            for batch in (asked[each] for each in batches(len(asked), len(offer.raw_ids))):
                 found = offer.best(self.audience, lines[batch], n, for_anyone=not competes)
                 new[batch, number * n : (number + 1) * n] = found
         if not competes:

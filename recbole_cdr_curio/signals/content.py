@@ -11,7 +11,7 @@ from sparse_dot_topn import sp_matmul_topn
 
 from recbole_cdr_curio.core.errors import DataError
 from recbole_cdr_curio.core.rows import Flags, Floats, Ints
-from recbole_cdr_curio.core.topk import lines_per_batch, top_k
+from recbole_cdr_curio.core.topk import batches, top_k
 from recbole_cdr_curio.signals.text import TextEncoder, unit_rows, unit_vectors
 
 
@@ -129,11 +129,6 @@ def profile_cosines(features: Any, profiles: Any) -> Floats:
         terms = np.unique(profiles.indices)
         return features[:, terms] @ unit_rows(profiles)[:, terms].T.toarray(order="C")
     return features @ unit_vectors(profiles).T
-
-
-def batches(n: int, width: int) -> list[slice]:
-    size = lines_per_batch(max(width, 1))
-    return [slice(start, start + size) for start in range(0, n, size)]
 
 
 def rescaled(

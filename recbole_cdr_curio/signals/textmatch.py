@@ -20,12 +20,12 @@ from recbole_cdr_curio.core.catalogue import Domain
 from recbole_cdr_curio.core.errors import DataError
 from recbole_cdr_curio.core.rows import Flags, Floats, Histories, Ints, Rows
 from recbole_cdr_curio.core.settings import Settings
+from recbole_cdr_curio.core.topk import batches
 from recbole_cdr_curio.signals.content import (
     Content,
     TextIndex,
     VectorIndex,
     View,
-    batches,
     centred,
     encode_content,
     is_given,

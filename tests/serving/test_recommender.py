@@ -66,7 +66,7 @@ def test_bad_requests_are_refused(recommender, arguments, message):
 def test_streamed_lists_equal_those_in_memory(recommender, name, monkeypatch):
     expected = recommender.recommend()
     monkeypatch.setattr(tables, "ROWS_PER_TABLE", 70)
-    monkeypatch.setattr(tables, "lines_per_batch", lambda width: 3)
+    monkeypatch.setattr("recbole_cdr_curio.core.topk.lines_per_batch", lambda width: 3)
     read = read_lists if name.endswith("csv") else pd.read_parquet
 
     assert recommender.write(name) == {"model": 160}
