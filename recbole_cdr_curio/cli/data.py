@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from recbole_cdr_curio.data import importing, published
+from recbole_cdr_curio.data.names import SPLITS, published_sets
 
 COLUMNS = {
     "user": "user ids",
@@ -23,7 +23,7 @@ def add_commands(commands: Any) -> None:
     actions = parser.add_subparsers(required=True, metavar="ACTION")
 
     get = _add_action(actions, "get", _get, "fetch a published split")
-    get.epilog = f"Data sets: {', '.join(published.names())}."
+    get.epilog = f"Data sets: {', '.join(published_sets())}."
     get.add_argument(
         "--from",
         dest="copy",
@@ -75,7 +75,7 @@ def add_commands(commands: Any) -> None:
     )
     own.add_argument(
         "--split",
-        choices=importing.SPLITS,
+        choices=SPLITS,
         help="which rows test (default: calendar where there are times, else overlap)",
     )
     own.add_argument(
@@ -126,6 +126,8 @@ def _rating(text: str) -> float | str:
 
 
 def _get(args: argparse.Namespace) -> None:
+    from recbole_cdr_curio.data import published
+
     print(*published.get(args.name, args.data_path, args.copy, args.replace), sep="\n")
 
 
@@ -151,6 +153,8 @@ def _audit(args: argparse.Namespace) -> None:
 
 
 def _import(args: argparse.Namespace) -> None:
+    from recbole_cdr_curio.data import importing
+
     columns = {role: names for role in COLUMNS if (names := getattr(args, role))}
     options = ("domains", "links", "time_format", "encoding", "shared_items")
     products = ("items", "text", "vectors", "skip_unplaced")

@@ -17,7 +17,7 @@ def _demo(args: argparse.Namespace) -> None:
     from recbole.quick_start import run_recbole
     from tabulate import tabulate
 
-    from recbole_cdr_curio.core.settings import defaults
+    from recbole_cdr_curio.core.defaults import defaults
 
     quiet = {"console": "brief", "show_progress": False}
     runs = {model: run_recbole(model, DATASET, config_dict=quiet) for model in ("CDRIB", "PopRec")}

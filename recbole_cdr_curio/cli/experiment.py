@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from recbole_cdr_curio.cli.run import parser_with_settings, read_settings
+from recbole_cdr_curio.core.defaults import defaults
 from recbole_cdr_curio.core.errors import ConfigError
-from recbole_cdr_curio.core.settings import defaults
 
 
 def add_commands(commands: Any) -> None:

@@ -1,6 +1,7 @@
 """The entry point: one parser over the commands' modules, and one place that reports errors."""
 
 import argparse
+import gc
 import logging
 import sys
 import tempfile
@@ -17,6 +18,7 @@ from recbole_cdr_curio.core.errors import CurioError
 # import what takes long only inside it, so that `--help` is quick.
 COMMAND_MODULES: list[ModuleType] = [run, fit, demo, data, experiment, serving, serve]
 MAX_MESSAGE_LENGTH = 300  # of an error that is not ours
+OBJECTS_BETWEEN_COLLECTIONS = 200_000  # at Python's 700, a sixth of the start goes to collecting
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -54,9 +56,12 @@ def _as_a_command() -> Iterator[None]:
     before = sys.argv, logging.raiseExceptions, threading.excepthook
     sys.argv, logging.raiseExceptions = sys.argv[:1], False
     threading.excepthook = lambda failed: _report(failed.exc_value)
+    thresholds = gc.get_threshold()
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     try:
         yield
     finally:
+        gc.set_threshold(*thresholds)
         sys.argv, logging.raiseExceptions, threading.excepthook = before
 
 

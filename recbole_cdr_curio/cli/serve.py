@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from recbole_cdr_curio.cli.serving import _add_model, _register
+from recbole_cdr_curio.core.defaults import defaults
 from recbole_cdr_curio.core.errors import ConfigError
-from recbole_cdr_curio.core.settings import defaults
 
 MAX_WORKERS = 256
 

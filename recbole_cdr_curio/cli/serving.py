@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from recbole_cdr_curio.core.defaults import defaults
 from recbole_cdr_curio.core.errors import ConfigError
-from recbole_cdr_curio.core.settings import defaults
 
 TABLES = ".csv, .tsv, .csv.gz, .parquet or .xlsx"
 

@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
+import scipy  # loads `sparse` when it is first used, which an import of files never does
 
 from recbole_cdr_curio.core.errors import ConfigError
 
@@ -98,9 +98,11 @@ class Catalogue:
         return np.repeat(np.arange(len(items)), np.diff(found.indptr)), found.indices
 
     @cached_property
-    def _listings(self) -> sp.csr_array:
+    def _listings(self) -> "scipy.sparse.csr_array":
         items = np.arange(len(self))
-        return sp.csr_array((items >= 0, (self.products(items), items)), shape=(len(self),) * 2)
+        return scipy.sparse.csr_array(
+            (items >= 0, (self.products(items), items)), shape=(len(self),) * 2
+        )
 
 
 def listed(names: Sequence[str]) -> str:

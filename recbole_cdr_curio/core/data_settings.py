@@ -16,7 +16,8 @@ from pydantic import (
     model_validator,
 )
 
-from recbole_cdr_curio.core.settings import Settings, Share, defaults
+from recbole_cdr_curio.core.defaults import defaults
+from recbole_cdr_curio.core.settings import Settings, Share
 
 # Which of a user's rows are held out: any, their later ones, their last, those after a date,
 # or those of some items.

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
-import scipy.sparse as sp
+import scipy  # loads `sparse` when it is first used, which an import of files never does
 from numpy.typing import NDArray
 
 from recbole_cdr_curio.core.catalogue import Domain
@@ -44,10 +44,10 @@ class Rows:
     def within(self, domain: Domain) -> "Rows":
         return self[domain.holds(self.item)]
 
-    def matrix(self, n_users: int, n_items: int) -> sp.csr_array:
+    def matrix(self, n_users: int, n_items: int) -> "scipy.sparse.csr_array":
         """The binary user-item matrix; a repeated pair counts once."""
         ones = np.ones(len(self), dtype=np.float32)
-        matrix = sp.csr_array((ones, (self.user, self.item)), shape=(n_users, n_items))
+        matrix = scipy.sparse.csr_array((ones, (self.user, self.item)), shape=(n_users, n_items))
         matrix.data[:] = 1
         return matrix
 
@@ -103,7 +103,7 @@ def _offsets(lengths: Ints) -> Ints:
     return np.concatenate([[0], np.cumsum(lengths)])
 
 
-def contains(matrix: sp.csr_array, users: Ints, items: Ints) -> Flags:
+def contains(matrix: "scipy.sparse.csr_array", users: Ints, items: Ints) -> Flags:
     """Whether each (user, item) pair is an entry of `matrix`."""
     if len(users) == 0:
         return np.zeros(0, dtype=bool)

@@ -1,12 +1,8 @@
 """Typed settings. The classes hold types and bounds; the defaults stand in `properties/`."""
 
-import copy
 from collections.abc import Mapping
-from functools import cache
-from importlib.resources import files
 from typing import Annotated, Any, Self
 
-import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from recbole_cdr_curio.core.errors import ConfigError, nearest
@@ -42,14 +38,3 @@ class Settings(BaseModel):
             if fault["type"] == "missing":
                 raise ConfigError(f'The setting "{key}" is required.') from None
             raise ConfigError(f'Bad value {fault["input"]!r} for "{key}": {reason}.') from None
-
-
-def defaults(name: str) -> dict[str, Any]:
-    """The contents of the package's `properties/<name>.yaml`."""
-    return copy.deepcopy(_read_defaults(name))
-
-
-@cache
-def _read_defaults(name: str) -> dict[str, Any]:
-    path = files("recbole_cdr_curio") / "properties" / f"{name}.yaml"
-    return yaml.safe_load(path.read_text(encoding="utf-8"))

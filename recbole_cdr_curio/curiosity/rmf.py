@@ -9,9 +9,10 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
 from tqdm import trange
 
+from recbole_cdr_curio.core.defaults import defaults
 from recbole_cdr_curio.core.errors import DataError
 from recbole_cdr_curio.core.rows import Rows
-from recbole_cdr_curio.core.settings import Settings, defaults
+from recbole_cdr_curio.core.settings import Settings
 from recbole_cdr_curio.curiosity.ratings import rated, rating_matrix
 
 BLOCK_CELLS = 4_000_000

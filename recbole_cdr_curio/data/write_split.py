@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from recbole_cdr_curio.core.catalogue import ROLES, Catalogue, Domain
+from recbole_cdr_curio.core.defaults import defaults
 from recbole_cdr_curio.core.rows import Flags
-from recbole_cdr_curio.core.settings import defaults
 from recbole_cdr_curio.core.split import PHASES, Split, Use
 from recbole_cdr_curio.data.layout import (
     BY_ROWS,

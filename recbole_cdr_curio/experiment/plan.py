@@ -7,8 +7,9 @@ from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import ConfigDict, Field, NonNegativeInt
 
+from recbole_cdr_curio.core.defaults import defaults
 from recbole_cdr_curio.core.errors import ConfigError, nearest
-from recbole_cdr_curio.core.settings import DropRate, Settings, defaults
+from recbole_cdr_curio.core.settings import DropRate, Settings
 from recbole_cdr_curio.experiment.layers import overlay, read_yaml
 from recbole_cdr_curio.plugin.config.layers import Layer
 from recbole_cdr_curio.plugin.user_models import class_name, located

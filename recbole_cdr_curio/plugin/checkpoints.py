@@ -22,8 +22,8 @@ from recbole.quick_start import quick_start
 from recbole.trainer import trainer
 from recbole.utils import enum_type, get_model
 
+from recbole_cdr_curio.core.defaults import defaults
 from recbole_cdr_curio.core.errors import ConfigError, DataError
-from recbole_cdr_curio.core.settings import defaults
 from recbole_cdr_curio.io.files import replacing_file
 from recbole_cdr_curio.plugin import migrations, registry, trained
 from recbole_cdr_curio.plugin.config.checks import settle

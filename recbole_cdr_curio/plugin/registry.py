@@ -10,8 +10,8 @@ from recbole.evaluator import register
 from recbole.model.abstract_recommender import AbstractRecommender
 from recbole.utils import utils
 
+from recbole_cdr_curio.core.defaults import defaults
 from recbole_cdr_curio.core.errors import ConfigError, nearest
-from recbole_cdr_curio.core.settings import defaults
 from recbole_cdr_curio.metrics.lists import (
     AD,
     ILS,

@@ -6,8 +6,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
+from recbole_cdr_curio.core.defaults import defaults
 from recbole_cdr_curio.core.errors import ConfigError, nearest
-from recbole_cdr_curio.core.settings import DropRate, Settings, Share, defaults
+from recbole_cdr_curio.core.settings import DropRate, Settings, Share
 from recbole_cdr_curio.curiosity.wundt import Scaling
 from recbole_cdr_curio.rerank.methods import METHODS
 

@@ -12,8 +12,8 @@ from recbole.config import Config
 from recbole.data import create_dataset, data_preparation
 from recbole.utils import EvaluatorType, init_seed
 
+from recbole_cdr_curio.core.defaults import defaults
 from recbole_cdr_curio.core.errors import ConfigError
-from recbole_cdr_curio.core.settings import defaults
 from recbole_cdr_curio.core.split import Split
 from recbole_cdr_curio.evaluation.figures import Evaluation
 from recbole_cdr_curio.evaluation.summary import LEVEL, Summary, describe, gap

@@ -14,9 +14,9 @@ import torch
 from torch import Tensor
 
 from recbole_cdr_curio.core.catalogue import Domain, listed
+from recbole_cdr_curio.core.defaults import defaults
 from recbole_cdr_curio.core.errors import ConfigError, DataError
 from recbole_cdr_curio.core.rows import Ints
-from recbole_cdr_curio.core.settings import defaults
 from recbole_cdr_curio.core.topk import MAX_TOP
 from recbole_cdr_curio.serving import folder
 from recbole_cdr_curio.serving.audience import Audience, by_history, by_id

@@ -13,6 +13,7 @@ import yaml
 from recbole_cdr_curio.cli.main import main
 from recbole_cdr_curio.core.errors import DataError
 from recbole_cdr_curio.data import published
+from recbole_cdr_curio.data.names import ABXI
 from recbole_cdr_curio.data.published import abxi
 from recbole_cdr_curio.data.published import papers as paper_sets
 from recbole_cdr_curio.io.atomic import read_atomic
@@ -94,20 +95,20 @@ def test_abxis_histories_become_two_domains_with_raw_ids(tmp_path, monkeypatch, 
     }
     (tmp_path / "copy" / "abe").mkdir(parents=True)
     catalogue = abxi.defaults("published")
-    sums = catalogue[abxi.NAME]["origin"]["checksums"]
+    sums = catalogue[ABXI]["origin"]["checksums"]
     assert sums.keys() == files.keys()
     for name, content in files.items():
         (tmp_path / "copy" / name).write_bytes(content)
         sums[name] = hashlib.sha256(content).hexdigest()
-    assert get(abxi.NAME, tmp_path, "--from", tmp_path / "copy" / inside) == 1
+    assert get(ABXI, tmp_path, "--from", tmp_path / "copy" / inside) == 1
     monkeypatch.setattr(abxi, "defaults", lambda _: catalogue)
-    assert get(abxi.NAME, tmp_path, "--from", tmp_path / "copy" / inside) == 0
+    assert get(ABXI, tmp_path, "--from", tmp_path / "copy" / inside) == 0
 
-    folder = tmp_path / abxi.NAME
+    folder = tmp_path / ABXI
     beauty, electronics = (read_atomic(path) for path in sorted(folder.glob("*/*.inter")))
     assert beauty.to_numpy().tolist() == [["bo", "B2", 10], ["bo", "007", 20]]
     assert electronics.to_numpy().tolist() == [["bo", "E", 10], ["ann", "E", 5]]
-    settings = yaml.safe_load((folder / f"{abxi.NAME}.yaml").read_text())
+    settings = yaml.safe_load((folder / f"{ABXI}.yaml").read_text())
     assert settings["source_domain"] == {"dataset": "beauty"}
     assert settings["cross_domain"] == {"split": "next", "evaluate": "both"}
 

@@ -5,10 +5,10 @@ import pytest
 import torch
 
 from recbole_cdr_curio.core.catalogue import Domain
+from recbole_cdr_curio.core.defaults import defaults
 from recbole_cdr_curio.core.errors import DataError
 from recbole_cdr_curio.core.packing import pack, unpack
 from recbole_cdr_curio.core.rows import Histories, Rows
-from recbole_cdr_curio.core.settings import defaults
 from recbole_cdr_curio.signals.text import TextEncoder
 from recbole_cdr_curio.signals.textmatch import STORED, TextMatchSettings, fit_textmatch
 

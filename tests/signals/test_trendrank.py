@@ -7,8 +7,8 @@ import scipy.sparse as sp
 import torch
 
 from recbole_cdr_curio.core.catalogue import Domain
+from recbole_cdr_curio.core.defaults import defaults
 from recbole_cdr_curio.core.rows import Histories, Rows
-from recbole_cdr_curio.core.settings import defaults
 from recbole_cdr_curio.signals.examples import Sampler
 from recbole_cdr_curio.signals.snapshot import Snapshot, stacked
 from recbole_cdr_curio.signals.trendrank import TrendRankSettings, fit_trendrank

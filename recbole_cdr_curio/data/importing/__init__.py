@@ -7,19 +7,19 @@ from typing import Any, Literal
 
 import pandas as pd
 
+from recbole_cdr_curio.core.defaults import defaults
 from recbole_cdr_curio.core.errors import ConfigError, DataError
-from recbole_cdr_curio.core.settings import defaults
-from recbole_cdr_curio.data import layout, published
+from recbole_cdr_curio.data import layout
 from recbole_cdr_curio.data.importing import cleaning, splits
 from recbole_cdr_curio.data.importing.edits import Edits
 from recbole_cdr_curio.data.importing.products import ItemFiles
 from recbole_cdr_curio.data.importing.sources import Sources
-from recbole_cdr_curio.data.importing.splits import SPLITS
 from recbole_cdr_curio.data.importing.stars import middle_of_scale
 from recbole_cdr_curio.data.layout import MAX_NAME_LENGTH
+from recbole_cdr_curio.data.names import published_sets
 from recbole_cdr_curio.io.files import replacing_folder
 
-__all__ = ["SPLITS", "Sources", "import_set"]
+__all__ = ["Sources", "import_set"]
 
 FIELDS = {"user": "user_id", "item": "item_id", "rating": "rating", "time": "timestamp"}
 
@@ -101,7 +101,7 @@ def _check_name(name: str) -> None:
             'with "-", "_" or "." between them, and set the folder with --data_path.'
         )
     # For "ml-100k", RecBole reads its own copy whatever data_path says.
-    if name in ("ml-100k", *published.names()):
+    if name in ("ml-100k", *published_sets()):
         raise ConfigError(f'"{name}" is the name of a built-in data set. Choose another.')
 
 

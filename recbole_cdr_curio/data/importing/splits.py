@@ -5,11 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from recbole_cdr_curio.core.defaults import defaults
 from recbole_cdr_curio.core.errors import ConfigError
-from recbole_cdr_curio.core.settings import defaults
 from recbole_cdr_curio.data.importing.cleaning import without_tiny
 
-SPLITS = ("calendar", "overlap", "cold_start", "next", "cold_items")
 BY_TIME = ("calendar", "next")
 
 

@@ -5,15 +5,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from recbole_cdr_curio.core.settings import defaults
+from recbole_cdr_curio.core.defaults import defaults
 from recbole_cdr_curio.data.layout import DOMAIN_BLOCKS, write_settings, write_table
+from recbole_cdr_curio.data.names import ABXI
 from recbole_cdr_curio.data.published.origin import Origin
-
-NAME = "beauty-electronics-next"
 
 
 def build(folder: Path, copy: Path | None) -> list[str]:
-    entry = defaults("published")[NAME]
+    entry = defaults("published")[ABXI]
     origin = Origin(**entry["origin"])
     histories = origin.fetch("abe/abe_50_preprocessed.txt", copy).decode()
     users, items = (json.loads(origin.fetch(f"abe/map_{k}_50.txt", copy)) for k in ("user", "item"))
@@ -28,11 +27,11 @@ def build(folder: Path, copy: Path | None) -> list[str]:
         columns=["user_id", "item_id", "domain", "timestamp"],
     )
 
-    blocks, report = {}, [f"{NAME}: Amazon reviews, as prepared by {origin.credit}"]
+    blocks, report = {}, [f"{ABXI}: Amazon reviews, as prepared by {origin.credit}"]
     for number, (role, domain) in enumerate(zip(DOMAIN_BLOCKS, entry["domains"], strict=True)):
         own = rows[rows["domain"] == number].drop(columns="domain")
         write_table(folder / domain / f"{domain}.inter", own)
         blocks[role] = {"dataset": domain}
         report.append(f"{domain}: {len(own):,} rows of {own['item_id'].nunique():,} items")
-    write_settings(folder, NAME, blocks | entry["settings"])
+    write_settings(folder, ABXI, blocks | entry["settings"])
     return report

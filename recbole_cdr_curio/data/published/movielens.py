@@ -3,16 +3,15 @@
 from importlib.resources import files
 from pathlib import Path
 
-from recbole_cdr_curio.core.settings import defaults
+from recbole_cdr_curio.core.defaults import defaults
 from recbole_cdr_curio.data.layout import DOMAIN_BLOCKS, write_settings, write_table
+from recbole_cdr_curio.data.names import MOVIELENS
 from recbole_cdr_curio.io.atomic import read_atomic
-
-NAME = "ml-100k-pair"
 
 
 def build(folder: Path) -> list[str]:
     """Films of both genres are left out, so that the domains share users and nothing else."""
-    entry = defaults("published")[NAME]
+    entry = defaults("published")[MOVIELENS]
     original = Path(str(files("recbole"))) / "dataset_example" / "ml-100k"
     ratings = read_atomic(original / "ml-100k.inter")
     films = read_atomic(original / "ml-100k.item").set_index("item_id")
@@ -25,5 +24,5 @@ def build(folder: Path) -> list[str]:
         write_table(folder / domain / f"{domain}.inter", rows)
         blocks[role] = {"dataset": domain}
         report.append(f"{domain}: {len(rows):,} ratings of {rows['item_id'].nunique():,} films")
-    write_settings(folder, NAME, blocks | entry["settings"])
+    write_settings(folder, MOVIELENS, blocks | entry["settings"])
     return report

@@ -1,6 +1,7 @@
 """Authors' files, from a pinned commit or a local copy of it, checked against their checksums."""
 
 import hashlib
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -35,7 +36,7 @@ class Origin:
         with TemporaryDirectory() as folder:
             path = Path(folder) / "download"
             try:
-                pooch.HTTPDownloader(progressbar=True)(self.url + file, path, None)
+                pooch.HTTPDownloader(progressbar=sys.stderr.isatty())(self.url + file, path, None)
             except OSError as error:
                 raise DataError(
                     f"Could not download {self.url}{file} ({type(error).__name__}). Try again, or "

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from recbole_cdr_curio.core.settings import defaults
+from recbole_cdr_curio.core.defaults import defaults
 from recbole_cdr_curio.data.layout import DOMAIN_BLOCKS, write_settings, write_table
 from recbole_cdr_curio.data.published.origin import Origin
 

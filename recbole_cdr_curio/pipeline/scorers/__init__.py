@@ -7,7 +7,8 @@ import torch
 
 from recbole_cdr_curio.core.catalogue import Domain
 from recbole_cdr_curio.core.data_settings import DataSettings
-from recbole_cdr_curio.core.settings import Settings, defaults
+from recbole_cdr_curio.core.defaults import defaults
+from recbole_cdr_curio.core.settings import Settings
 from recbole_cdr_curio.core.split import Split
 from recbole_cdr_curio.graph.encoder import EncoderSettings
 from recbole_cdr_curio.pipeline.ranking_batch import ValidationBatches

@@ -7,9 +7,9 @@ from typing import Any
 from torch import Tensor
 
 from recbole_cdr_curio.core.catalogue import Domain
+from recbole_cdr_curio.core.defaults import defaults
 from recbole_cdr_curio.core.products import Products
 from recbole_cdr_curio.core.query import Query
-from recbole_cdr_curio.core.settings import defaults
 from recbole_cdr_curio.core.split import Split
 from recbole_cdr_curio.pipeline.scorer import Scorer
 from recbole_cdr_curio.signals.content import Content

@@ -10,8 +10,8 @@ from recbole.evaluator.register import metric_information, smaller_metrics
 from recbole.utils import EvaluatorType
 
 from recbole_cdr_curio.core.catalogue import ROLES
+from recbole_cdr_curio.core.defaults import defaults
 from recbole_cdr_curio.core.errors import ConfigError, nearest
-from recbole_cdr_curio.core.settings import defaults
 from recbole_cdr_curio.model.base import SolvedModel, SplitModel
 from recbole_cdr_curio.plugin import registry
 from recbole_cdr_curio.plugin.config.layers import Layer, dotted

@@ -8,8 +8,8 @@ from recbole.config import Config
 from recbole.utils import ModelType
 
 from recbole_cdr_curio.core.catalogue import ROLES
+from recbole_cdr_curio.core.defaults import defaults
 from recbole_cdr_curio.core.errors import ConfigError
-from recbole_cdr_curio.core.settings import defaults
 from recbole_cdr_curio.data.published import prepare
 from recbole_cdr_curio.plugin import registry
 from recbole_cdr_curio.plugin.config import recbole_cdr

@@ -22,8 +22,8 @@ from pydantic import (
 from recbole.utils import general_arguments
 
 from recbole_cdr_curio.core.catalogue import MAX_DOMAINS
+from recbole_cdr_curio.core.defaults import defaults
 from recbole_cdr_curio.core.errors import ConfigError, nearest
-from recbole_cdr_curio.core.settings import defaults
 from recbole_cdr_curio.core.topk import MAX_TOP
 from recbole_cdr_curio.plugin import registry
 from recbole_cdr_curio.plugin.config.layers import BLOCKS, Layer

@@ -10,8 +10,8 @@ from recbole.utils import EvaluatorType, ModelType
 
 from recbole_cdr_curio.core.catalogue import ROLES
 from recbole_cdr_curio.core.data_settings import DataSettings, EvalArgs
+from recbole_cdr_curio.core.defaults import defaults
 from recbole_cdr_curio.core.errors import ConfigError, nearest
-from recbole_cdr_curio.core.settings import defaults
 from recbole_cdr_curio.model.base import SplitModel
 from recbole_cdr_curio.pipeline.scorers import partner_of
 from recbole_cdr_curio.pipeline.stages import StageSettings

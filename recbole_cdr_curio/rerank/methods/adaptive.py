@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from recbole_cdr_curio.core.catalogue import Domain
-from recbole_cdr_curio.core.settings import defaults
+from recbole_cdr_curio.core.defaults import defaults
 from recbole_cdr_curio.curiosity.appetite import AppetiteCurves
 from recbole_cdr_curio.curiosity.novelty import Novelty
 from recbole_cdr_curio.curiosity.tables import LineItems

@@ -7,7 +7,7 @@ from pydantic_core import core_schema
 from typing_extensions import TypedDict  # pydantic refuses typing's before Python 3.12
 
 from recbole_cdr_curio.core.catalogue import MAX_DOMAINS
-from recbole_cdr_curio.core.settings import defaults
+from recbole_cdr_curio.core.defaults import defaults
 from recbole_cdr_curio.io.tables.values import MAX_CELL
 from recbole_cdr_curio.serving.recommender import TOP
 

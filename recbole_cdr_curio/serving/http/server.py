@@ -19,8 +19,8 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 from uvicorn.supervisors import Multiprocess
 
+from recbole_cdr_curio.core.defaults import defaults
 from recbole_cdr_curio.core.errors import ConfigError, CurioError
-from recbole_cdr_curio.core.settings import defaults
 from recbole_cdr_curio.serving.http import live
 from recbole_cdr_curio.serving.http.access import token_for
 from recbole_cdr_curio.serving.http.app import create_app
