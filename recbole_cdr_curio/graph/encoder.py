@@ -60,13 +60,15 @@ class Encoder(nn.Module):
 
     def forward(self, own: Tensor, side: NormalisedAdjacency, nodes: Tensor) -> Encoding:
         """Encode the graph's `nodes`, given the embeddings `own` of all nodes on its side."""
+        if torch.is_autocast_enabled(own.device.type):  # for the graph's products and dropout too
+            own = own.to(torch.get_autocast_dtype(own.device.type))
         outputs = []
         for send, head in zip(self.send, self.hidden, strict=False):
             own = self._dropout(own)
             message = self._delta(_product(side.outward, own, send))
             received = _product(side.inward, message, head.receive)
             own = self._delta(head(received, self._self_dropout(own)))
-            outputs.append(own.index_select(0, nodes))
+            outputs.append(own.index_select(0, nodes).float())
 
         # Nothing is built on the last layer, so only the wanted nodes go through its heads.
         own = self._dropout(own)
@@ -93,7 +95,7 @@ class Encoder(nn.Module):
 
     def _posterior(self, around: Tensor, own: Tensor) -> Gaussian:
         own = self._self_dropout(own)
-        mean, std = (head(around @ head.receive, own) for head in (self.mean, self.std))
+        mean, std = (head(around @ head.receive, own).float() for head in (self.mean, self.std))
         return Gaussian(self._delta(mean), F.softplus(std.add_(self.std_bias)) + MIN_STD)
 
     def _delta(self, values: Tensor) -> Tensor:

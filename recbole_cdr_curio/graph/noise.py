@@ -16,7 +16,7 @@ def dropout(values: Tensor, rate: float) -> Tensor:
 
 def drop_rows(values: Tensor, rate: float) -> Tensor:
     """Zero whole rows, and leave the others unscaled."""
-    return values * (torch.rand_like(values[:, :1]) >= rate)
+    return values * (torch.rand(len(values), 1, device=values.device) >= rate)
 
 
 def standard_normal(like: Tensor) -> Tensor:

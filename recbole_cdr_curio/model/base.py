@@ -17,6 +17,7 @@ from recbole_cdr_curio.core.packing import pack, unpack
 from recbole_cdr_curio.core.query import Query
 from recbole_cdr_curio.core.settings import Settings
 from recbole_cdr_curio.core.split import Split
+from recbole_cdr_curio.model.parts.precision import trains_in_bfloat16
 from recbole_cdr_curio.pipeline.fallback import popularity_scorer
 from recbole_cdr_curio.pipeline.scorer import FoldIn, Scorer, VectorScorer
 from recbole_cdr_curio.pipeline.scorers import STORED_CLASSES
@@ -37,6 +38,7 @@ class SplitModel(GeneralRecommender):
     settings_class: ClassVar[type[Settings]] = Settings
     needs_two_domains: ClassVar[bool] = False  # or more
     takes_many_domains: ClassVar[bool] = True
+    takes_steps: ClassVar[bool] = True  # of gradient descent
     reads_products: ClassVar[bool] = False  # whether `split.products` is loaded unasked
     serves_newcomers: ClassVar[bool] = False  # whether a `score` of its own takes user -1
 
@@ -46,6 +48,8 @@ class SplitModel(GeneralRecommender):
         self.settings: Any = self.read_settings(config)
         self.seed = config["seed"]
         self.ranks = config["eval_type"] != EvaluatorType.VALUE
+        wants_amp = self.takes_steps and bool(config["enable_amp"])
+        self.in_bfloat16 = trains_in_bfloat16(wants_amp, self.device)
         self.term_names: list[str] = []
         self._frozen: Scorer | None = None
 
@@ -98,9 +102,11 @@ class SplitModel(GeneralRecommender):
             super().train(was_training)
 
     def calculate_loss(self, interaction: Interaction) -> tuple[Tensor, ...]:
-        terms = self.loss_terms(interaction)
+        # RecBole's own autocast would choose float16 on a GPU, where the divergences overflow.
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.in_bfloat16):
+            terms = self.loss_terms(interaction)
         self.term_names, self._frozen = list(terms), None
-        return tuple(terms.values())
+        return tuple(term.float() for term in terms.values())
 
     def predict(self, interaction: Interaction) -> Tensor:
         users, items = interaction[self.USER_ID].cpu().numpy(), interaction[self.ITEM_ID]
@@ -158,6 +164,8 @@ class SolvedModel(SplitModel):
 
     RecBole runs the constructor again on loading, so `solve` keeps its results in buffers.
     """
+
+    takes_steps = False
 
     def __init__(self, config: Config, dataset: Any) -> None:
         super().__init__(config, dataset)

@@ -127,7 +127,6 @@ def test_the_default_valid_metric_follows_topk(pair):
         ("BPR", {"eval_args.modes": "full"}, 'Did you mean "mode"'),
         ("CMF", {"train_neg_sample_args.sample_num": 0}, "sample_num"),
         ("CMF", {"train_neg_sample_args.dynamic": True}, "candidate_num"),
-        ("CDRIB", {"enable_amp": True}, "float32 only"),
         ("IFMF", {"dataset": "ml-100k", "eval_args.mode": "labeled"}, "no lists to rank"),
         ("SASRec", {}, "one domain only, unless under calendar_split"),
         ("PopRec", {"topk": [10**9]}, "less than or equal to 10000"),

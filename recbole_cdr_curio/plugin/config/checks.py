@@ -105,8 +105,6 @@ def _settle_model(config: Config) -> None:
             f'{config["model"]} takes two domains, and "{config["dataset"]}" has {len(blocks)}. '
             f"Pick a pair, as in --source_domain={one} --target_domain={other}."
         )
-    if config["enable_amp"]:
-        raise ConfigError(f"{config['model']} computes in float32 only. Leave enable_amp off.")
     if str(config["learner"]).lower() == "sparse_adam":
         raise ConfigError(f"{config['model']} has dense gradients. Set learner: adam.")
     if issubclass(model, SolvedModel):
