@@ -35,8 +35,12 @@ class Query:
 
     def cells_of(self, histories: Histories) -> tuple[Ints, Ints]:
         """Where the items of `histories` are, in scores for the whole domain."""
-        rows = histories.rows.within(self.domain)
-        return rows.user, rows.item - self.domain.start
+        rows = histories.rows
+        inside = self.domain.holds(rows.item)
+        return rows.user[inside], rows.item[inside] - self.domain.start
+
+    def seen_cells(self) -> tuple[Ints, Ints]:
+        return (self.users[:0], self.users[:0]) if self.seen is None else self.cells_of(self.seen)
 
     def items_at(self, columns: Tensor) -> Tensor:
         if self.candidates is None:
@@ -44,11 +48,12 @@ class Query:
         return self.candidates.gather(1, columns)
 
     def take(self, lines: Ints) -> "Query":
-        """As much of these lines as a scorer reads."""
+        """As much of these lines as a scorer reads, and their masks."""
         return Query(
             self.domain,
             self.users[lines],
             self.histories.take(lines),
+            seen=None if self.seen is None else self.seen.take(lines),
             barred=self.barred,
             candidates=None if self.candidates is None else self.candidates[lines],
             rows=None if self.rows is None else self.rows[lines],

@@ -29,7 +29,9 @@ class Rows:
         return len(self.user)
 
     def __getitem__(self, index: Any) -> "Rows":
-        return Rows(**{name: column[index] for name, column in self.columns().items()})
+        rating = None if self.rating is None else self.rating[index]
+        time = None if self.time is None else self.time[index]
+        return Rows(self.user[index], self.item[index], rating, time)
 
     def columns(self) -> dict[str, Any]:
         """The columns that are present, by name; `Rows(**columns)` is the way back."""
@@ -91,6 +93,10 @@ class Histories:
 
     def take(self, users: Ints) -> "Histories":
         """The histories of `users`, in that order."""
+        if len(users) == 1:  # as a server mostly asks; a slice takes a fifth of the time
+            own = self.rows[self.offsets[users[0]] : self.offsets[users[0] + 1]]
+            rows = Rows(np.zeros(len(own), np.int64), own.item, own.rating, own.time)
+            return Histories(rows, np.array([0, len(own)]))
         starts = self.offsets[users]
         lengths = self.offsets[users + 1] - starts
         offsets = _offsets(lengths)

@@ -13,8 +13,13 @@ from recbole.evaluator.collector import DataStruct
 from torch import Tensor
 
 from recbole_cdr_curio.evaluation.metric_inputs import MetricInputs
-from recbole_cdr_curio.pipeline.ranking import Ranking
+from recbole_cdr_curio.pipeline.ranking import Leaders, Ranking
 from recbole_cdr_curio.pipeline.ranking_batch import RankingBatch
+
+
+def needs_every_score(config: Config) -> bool:
+    """Whether a metric looks past the first places."""
+    return any(map(Register(config).need, ("rec.first_rank", "rec.meanrank")))
 
 
 class MetricAccumulator:
@@ -24,16 +29,16 @@ class MetricAccumulator:
         self.needs = Register(config).need
         self.batches: dict[str, list[Tensor]] = defaultdict(list)
 
-    def add(self, batch: RankingBatch, ranking: Ranking) -> None:
+    def add(self, batch: RankingBatch, ranking: Ranking | Leaders) -> None:
         k, collected = max(self.config["topk"]), {"rec.users": torch.from_numpy(batch.query.users)}
         if self.needs("rec.items"):
             collected["rec.items"], hits = batch.lists(ranking, k)
         else:
             hits = batch.hits(ranking, k)
         collected["rec.topk"] = torch.column_stack([hits.int(), batch.n_relevant().int()])
-        if self.needs("rec.first_rank"):
+        if isinstance(ranking, Ranking) and self.needs("rec.first_rank"):
             collected["rec.first_rank"] = ranking.first_place(batch.relevant)
-        if self.needs("rec.meanrank"):
+        if isinstance(ranking, Ranking) and self.needs("rec.meanrank"):
             collected["rec.meanrank"] = self._mean_ranks(batch, ranking.all_scores())
         for name, values in collected.items():
             self.batches[name].append(values)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from tqdm import tqdm
 
 from recbole_cdr_curio.core.catalogue import Domain
 from recbole_cdr_curio.core.split import Phase, Split
-from recbole_cdr_curio.evaluation.accumulator import MetricAccumulator
+from recbole_cdr_curio.evaluation.accumulator import MetricAccumulator, needs_every_score
 from recbole_cdr_curio.evaluation.metric_inputs import MetricInputs
 from recbole_cdr_curio.pipeline.pipeline import Pipeline
 from recbole_cdr_curio.pipeline.ranking import Ranking
@@ -77,9 +78,11 @@ def evaluate(
     """Fill `empty` in. With a re-ranker, it becomes the `base` of what is returned."""
     reranked = Evaluation(empty.config, empty.dataset, empty.split, empty.phase, base=empty)
     hidden = None if show_progress else True
+    k, is_deep = max(empty.config["topk"]), needs_every_score(empty.config)
     for batch in tqdm(batches, "Evaluate", unit=" batches", delay=2, disable=hidden):
-        ranking = pipeline.rank(batch.query)
+        is_whole = is_deep or batch.query.candidates is not None
+        ranking: Any = pipeline.rank(batch.query) if is_whole else pipeline.leaders(batch.query, k)
         empty.add(batch, ranking)
         if pipeline.reranker:
-            reranked.add(batch, pipeline.rerank(ranking, max(empty.config["topk"])))
+            reranked.add(batch, pipeline.rerank(ranking, k))
     return reranked if pipeline.reranker else empty

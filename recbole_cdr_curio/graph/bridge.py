@@ -47,44 +47,55 @@ class Bridge:
         if product is not None:
             user, item = matrix.nonzero()
             self.matrix = Rows(user, product[item]).matrix(*matrix.shape)
-        self.degree, self.product_degree = (
-            torch.from_numpy(np.maximum(each.sum(axis=0), 1)).to(device)
-            for each in (matrix, self.matrix)
-        )
+        self.degree = torch.from_numpy(np.maximum(matrix.sum(axis=0), 1)).to(device)
+        self.product_degree = np.maximum(self.matrix.sum(axis=0), 1)
         self._normalised: dict[float, Sparse] = {}
+
+    def normalised(self, user_power: float) -> sp.csr_array:
+        """N."""
+        return scaled(self.matrix, -user_power, user_power - 1)
+
+    def columns(self, domain: Domain) -> slice | Ints:
+        """Where the domain's items are in X."""
+        return domain.items if self.product is None else self.product[domain.items]
+
+    def user_weights(self, domain: Domain, walk: Walk) -> Tensor:
+        """Where domains share products."""
+        is_inside = torch.from_numpy(self.by_item[:, domain.items].sum(axis=1) > 0)
+        return torch.where(is_inside, 1.0, walk.other_domain_weight).to(self.device)
+
+    def start(self, histories: Histories, domain: Domain, walk: Walk) -> sp.csr_array:
+        """s_0: histories x the columns of X. Of several rows of one product, the last counts."""
+        rows, width = histories.rows, len(self.product_degree)
+        column = rows.item if self.product is None else self.product[rows.item]
+        last = len(rows) - 1 - np.unique((rows.user * width + column)[::-1], return_index=True)[1]
+        weight = np.where(domain.holds(rows.item[last]), 1, np.float32(walk.other_domain_weight))
+        values = weight * self.product_degree[column[last]] ** -walk.history_power
+        offsets = rows.user[last].searchsorted(np.arange(len(histories) + 1))
+        places = column[last].astype(np.int32), offsets.astype(np.int32)
+        return sp.csr_array((values, *places), shape=(len(histories), width))
 
     def spread(self, histories: Histories, domain: Domain, walk: Walk, hops: int) -> Tensor:
         """s_1 to s_hops over the domain's items: hops x histories x items."""
         power = walk.user_power
         if power not in self._normalised:
-            self._normalised[power] = Sparse.of(scaled(self.matrix, -power, power - 1), self.device)
-        n = self._normalised[power]
-        columns = domain.items if self.product is None else self.product[domain.items]
+            self._normalised[power] = Sparse.of(self.normalised(power), self.device)
+        n, columns = self._normalised[power], self.columns(domain)
         if self.product is not None:
-            is_inside = torch.from_numpy(self.by_item[:, domain.items].sum(axis=1) > 0)
-            user_weight = torch.where(is_inside, 1.0, walk.other_domain_weight).to(self.device)
+            user_weight = self.user_weights(domain, walk)
         spread = self.degree.new_empty(hops, len(histories), domain.size)
-        for start in range(0, len(histories), HISTORIES_PER_PASS):
-            lines = np.arange(start, min(start + HISTORIES_PER_PASS, len(histories)))
-            signal = self._start(histories.take(lines), domain, walk)
+        for first in range(0, len(histories), HISTORIES_PER_PASS):
+            lines = np.arange(first, min(first + HISTORIES_PER_PASS, len(histories)))
+            start = self.start(histories.take(lines), domain, walk)
+            signal = torch.from_numpy(start.T.toarray(order="C")).to(self.device)
             for hop in range(hops):
                 affinity = n @ signal
                 affinity = _flattened(affinity, walk.affinity_power) if hop == 0 else affinity
                 if self.product is not None:
                     affinity *= user_weight[:, None]
                 signal = n.T @ affinity
-                spread[hop, start : start + len(lines)] = signal[columns].T
+                spread[hop, first : first + len(lines)] = signal[columns].T
         return spread
-
-    def _start(self, histories: Histories, domain: Domain, walk: Walk) -> Tensor:
-        rows = histories.rows
-        line, item = (torch.from_numpy(ids).to(self.device) for ids in (rows.user, rows.item))
-        weight = torch.where(domain.holds(item), 1.0, walk.other_domain_weight)
-        signal = self.degree.new_zeros(len(self.degree), len(histories))
-        if self.product is not None:
-            item = torch.from_numpy(self.product[rows.item]).to(self.device)
-        signal[item, line] = weight * self.product_degree[item] ** -walk.history_power
-        return signal
 
 
 def mixed(spread: Sequence[Tensor] | Tensor, degree: Tensor, *mixes: Mix) -> Iterator[Tensor]:

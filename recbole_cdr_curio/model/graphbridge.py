@@ -10,7 +10,8 @@ from torch import Tensor
 
 from recbole_cdr_curio.evaluation.held_out import validation_batches
 from recbole_cdr_curio.model.base import SolvedModel
-from recbole_cdr_curio.pipeline.scorers.bridge import BridgeScorer, GraphBridgeSettings, choose
+from recbole_cdr_curio.pipeline.scorers.bridge import BridgeScorer, GraphBridgeSettings
+from recbole_cdr_curio.pipeline.scorers.bridge_search import choose
 
 
 class GraphBridge(SolvedModel):
@@ -34,4 +35,5 @@ class GraphBridge(SolvedModel):
         self.solved.fill_(True)
 
     def freeze(self) -> BridgeScorer:
-        return BridgeScorer.of(self.split, self.chosen, self.device)
+        approximates = self.settings.approximates(self.split)
+        return BridgeScorer.of(self.split, self.chosen, self.device, approximates)

@@ -10,7 +10,6 @@ from recbole_cdr_curio.core.catalogue import Domain
 from recbole_cdr_curio.core.errors import ConfigError
 from recbole_cdr_curio.core.query import CPU
 from recbole_cdr_curio.core.split import Split
-from recbole_cdr_curio.core.topk import lines_per_batch
 from recbole_cdr_curio.pipeline.blend import Blend, best_mix
 from recbole_cdr_curio.pipeline.fallback import Fallback
 from recbole_cdr_curio.pipeline.pipeline import Pipeline
@@ -63,8 +62,8 @@ def calibrate_reranker(
     labelled, everyone = [], []
     if reranker.needs_validation or (reranker.needs_population and by_rows):
         for batch in (batch for batches in validation(None).values() for batch in batches):
-            shortlist, columns = pipeline.shortlist(pipeline.rank(batch.query), k)
-            labelled.append(Validation(shortlist, batch.is_relevant(columns)))
+            candidates, columns = pipeline.candidates(pipeline.leaders(batch.query, k), k)
+            labelled.append(Validation(candidates, batch.is_relevant(columns)))
     if reranker.needs_population and by_rows:
         everyone = [batch.candidates for batch in labelled]
     elif reranker.needs_population:
@@ -102,7 +101,6 @@ def _population(
     users = np.flatnonzero(pipeline.fallback.is_trained)
     users = np.sort(np.random.default_rng(0).permutation(users)[:MAX_POPULATION])
     for domain in domains:
-        step = lines_per_batch(domain.size)
-        for start in range(0, len(users), step):
-            query = split.query("test", domain, users[start : start + step], device=device)
-            yield pipeline.shortlist(pipeline.rank(query), k)[0]
+        for lines in pipeline.batches(len(users), domain, k):
+            query = split.query("test", domain, users[lines], device=device)
+            yield pipeline.candidates(pipeline.leaders(query, k), k)[0]

@@ -1,16 +1,18 @@
 """Popular items, recent ones where there are times, for the places that no evidence decides."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from recbole_cdr_curio.core.query import Query
-from recbole_cdr_curio.core.rows import Flags
+from recbole_cdr_curio.core.rows import Flags, Ints
 from recbole_cdr_curio.core.split import Split
 from recbole_cdr_curio.data.recency import recent_popularity
 from recbole_cdr_curio.pipeline.scorer import VectorScorer
+from recbole_cdr_curio.pipeline.shortlist import Entries
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +45,20 @@ class Fallback:
             return self.orders[query.domain.index].to(lines.device).expand(len(lines), -1)
         counts = self.popularity.to(lines.device).take(query.candidates[lines])
         return counts.argsort(dim=1, descending=True, stable=True)
+
+    @cached_property
+    def precedence(self) -> tuple[Ints, ...]:
+        """For each domain, each column's place in the order of popularity."""
+        return tuple(order.argsort().numpy() for order in self.orders)
+
+    def filling(self, query: Query, counts: Ints, is_in: Flags) -> Entries:
+        """For each line, so many of the most popular items that are in the running, at score 0."""
+        order = self.orders[query.domain.index].numpy()
+        order = order[is_in[order]]
+        counts = counts.clip(max=len(order))
+        lines = np.repeat(np.arange(len(counts)), counts)
+        places = np.arange(len(lines)) - lines.searchsorted(lines)
+        return Entries(lines, order[places], np.zeros(len(lines), np.float32))
 
     def without_unscorable(self, query: Query, scores: Tensor) -> Tensor:
         """`scores` for the whole domain, with -inf, in place, for items that are not ranked."""

@@ -1,6 +1,6 @@
 """A query's masked scores, read as an order."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -14,18 +14,36 @@ Cells = tuple[Tensor, Tensor]  # lines, columns
 
 
 @dataclass(frozen=True, eq=False)
+class Leaders:
+    """Each line's first places, in their order."""
+
+    query: Query
+    scores: Tensor
+    columns: Tensor
+
+    def top(self, k: int) -> tuple[Tensor, Tensor]:
+        return self.scores[:, :k], self.columns[:, :k]
+
+    def led_by(self, head: "Leaders") -> "Leaders":
+        return head
+
+
+@dataclass(frozen=True, eq=False)
 class Ranking:
     """Of equal scores, the more popular item comes first; -inf is out of the running."""
 
     query: Query
     scores: Tensor
     fallback: Fallback
-    head: Tensor | None = None  # the leading columns, if a re-ranker has ordered them
+    head: Leaders | None = None  # if a re-ranker has ordered them
+
+    def led_by(self, head: Leaders) -> "Ranking":
+        return replace(self, head=head)
 
     def top(self, k: int) -> tuple[Tensor, Tensor]:
         """The scores and columns of each line's first `k` places, or of as many as there are."""
         if self.head is not None:
-            return self.scores.gather(1, self.head[:, :k]), self.head[:, :k]
+            return self.head.top(k)
         best, columns = top_k(self.scores, k + 1)
         if best.shape[1] > k and (best.diff() < 0).all():  # no tie, and no NaN
             return best[:, :k], columns[:, :k]
@@ -40,10 +58,11 @@ class Ranking:
         """With a re-ranked head lifted above the rest, in its order."""
         if self.head is None:
             return self.scores
-        own, width = self.scores.gather(1, self.head), self.head.shape[1]
+        own, width = self.head.scores, self.head.scores.shape[1]
         ceiling = own.amax(dim=1, keepdim=True).nan_to_num(neginf=0).abs().clamp(min=1)
         lifted = ceiling * (2 - torch.arange(width, device=own.device) / width)
-        return self.scores.scatter(1, self.head, lifted.where(own > -torch.inf, -torch.inf))
+        lifted = lifted.where(own > -torch.inf, -torch.inf)
+        return self.scores.scatter(1, self.head.columns, lifted)
 
     def first_place(self, cells: Cells, depth: float = torch.inf) -> Tensor:
         """The place, from 0, of each line's best of `cells`; inf where all are out of the running.

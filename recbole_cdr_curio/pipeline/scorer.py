@@ -11,10 +11,13 @@ from recbole_cdr_curio.core.catalogue import Domain
 from recbole_cdr_curio.core.query import Query
 from recbole_cdr_curio.core.rows import Histories
 from recbole_cdr_curio.core.topk import lines_per_batch
+from recbole_cdr_curio.pipeline.shortlist import Head, Shortlist
 
 # Up to this many items a candidate, one matrix product beats gathering the candidates' vectors.
 DENSE_ADVANTAGE = 32
 FEW_USERS = 16
+ITEMS_PER_HEAD_ITEM = 8
+ROUNDING_MARGIN = 1.001
 
 
 def scored_one_by_one(domain: Domain) -> int:
@@ -39,6 +42,14 @@ class Scorer:
         """A new tensor of users x the domain's items."""
         raise NotImplementedError
 
+    def shortlist_width(self, domain: Domain) -> int | None:
+        """About how many items `shortlist` scores for a user; None if it has none to offer."""
+        return None
+
+    def shortlist(self, query: Query) -> Shortlist:
+        """Those of the scores that may reach a list."""
+        raise NotImplementedError
+
     def score_candidates(self, query: Query, items: Tensor) -> Tensor:
         """Scores in the shape of `items`, which holds a line of the domain's ids for each user."""
         distinct, places = replace(query, candidates=items).distinct()
@@ -52,6 +63,13 @@ class Scorer:
             here, shift = (torch.from_numpy(a).to(items.device) for a in (lines, origins))
             scores[here] = whole.take(items.index_select(0, here).add_(shift[:, None])).float()
         return scores
+
+
+class ShortlistScorer(Scorer):
+    """Items that are not on its shortlist score 0."""
+
+    def score(self, query: Query) -> Tensor:
+        return torch.from_numpy(self.shortlist(query).whole(len(query), query.domain.size))
 
 
 class FoldIn:
@@ -75,7 +93,7 @@ class VectorScorer(Scorer):
     def user_vectors(self, query: Query) -> Tensor:
         table = self.users[query.domain.index]
         vectors = table[torch.from_numpy(query.users).to(table.device)]
-        if self.fold_in and len(newcomers := np.flatnonzero(query.users < 0)):
+        if self.fold_in and len(newcomers := (query.users < 0).nonzero()[0]):
             vectors[newcomers] = self.fold_in(query.take(newcomers))
         return vectors
 
@@ -83,10 +101,30 @@ class VectorScorer(Scorer):
         vectors = self.user_vectors(query)
         if not 0 < len(query) <= scored_one_by_one(query.domain) or not vectors.is_cpu:
             return vectors @ self.items[query.domain.index].T
-        factors = self._by_factor[query.domain.index]
-        if len(query) == 1:
-            return vectors @ factors
-        return torch.cat([vector @ factors for vector in vectors[:, None].unbind()])
+        return _one_by_one(vectors, self._by_factor[query.domain.index])
+
+    def shortlist_width(self, domain: Domain) -> int | None:
+        return domain.size // ITEMS_PER_HEAD_ITEM if self.items[domain.index].is_cpu else None
+
+    def shortlist(self, query: Query) -> Shortlist:
+        """The items with the longest vectors. No other scores above |u| |v|."""
+        (head, factors, longest_other), vectors = (
+            self._heads[query.domain.index],
+            self.user_vectors(query),
+        )
+        scores = _one_by_one(vectors, factors) if len(query) <= FEW_USERS else vectors @ factors
+        lengths = np.sqrt(np.square(vectors.numpy()).sum(axis=1))
+        return Shortlist(head, scores.numpy(), ceiling=ROUNDING_MARGIN * longest_other * lengths)
+
+    @cached_property
+    def _heads(self) -> list[tuple[Head, Tensor, float]]:
+        heads = []
+        for table in self.items:
+            lengths = table.norm(dim=1).numpy()
+            head = Head.of(lengths, len(table) // ITEMS_PER_HEAD_ITEM)
+            longest_other = float(lengths[head.place < 0].max(initial=0))
+            heads.append((head, table[head.columns].T.contiguous(), longest_other))
+        return heads
 
     @cached_property
     def _by_factor(self) -> tuple[Tensor, ...]:
@@ -103,6 +141,12 @@ class VectorScorer(Scorer):
         return torch.cat(
             [(torch.embedding(table, at) @ users[:, :, None])[:, :, 0] for users, at in blocks]
         )
+
+
+def _one_by_one(vectors: Tensor, factors: Tensor) -> Tensor:
+    if len(vectors) == 1:
+        return vectors @ factors
+    return torch.cat([vector @ factors for vector in vectors[:, None].unbind()])
 
 
 @dataclass(frozen=True, eq=False)

@@ -37,6 +37,8 @@ def checkpoint(stored: dict[str, Any]) -> dict[str, Any]:
 def settings(old: dict[str, Any]) -> dict[str, Any]:
     """Format 1 had the plugin's keys on every run, and the re-ranker's defaults among its keys."""
     new = {key: old[key] for key in old if key not in V1_DERIVED_KEYS} | {"split_rules": 1}
+    if old["model"] == "GraphBridge":
+        new["max_exact_rows"] = None
     block, filled = old["rerank"] or {}, old["rerank_defaults"] or {}
     has_stages = block.get("method", "none") != "none" or old["cross_domain"]["blend"] is not None
     has_metrics = any(metric.lower() in registry.METRICS for metric in old["metrics"])

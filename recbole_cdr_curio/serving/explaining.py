@@ -68,15 +68,15 @@ class Explainer:
             cause = nowhere if query.users[0] else "is not in the export"
             raise DataError(f'The user "{user}" {cause}, and gets popular items. Try another id.')
         pipeline = replace(served.pipeline, reranker=self.reranker)
-        shortlist, _ = pipeline.shortlist(pipeline.rank(query), request.k)
-        explanation = self.reranker.explain(shortlist)
-        places = pd.Index(catalogue.raw_ids[shortlist.items[0]]).get_indexer(listed["item"])
+        candidates, _ = pipeline.candidates(pipeline.leaders(query, request.k), request.k)
+        explanation = self.reranker.explain(candidates)
+        places = pd.Index(catalogue.raw_ids[candidates.items[0]]).get_indexer(listed["item"])
         table = listed[["rank", "item"]].assign(
             **{name: getattr(explanation, name)[places] for name in FIGURES},
             base_rank=places + 1,
             move=places + 1 - listed["rank"],
         )
-        products, items = served.split.products, shortlist.items[0, places]
+        products, items = served.split.products, candidates.items[0, places]
         if products is not None and any(products.title):
             table.insert(2, "title", products.by_item(products.title, len(catalogue))[items])
         contributions = signals = None

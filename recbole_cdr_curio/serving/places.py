@@ -30,20 +30,32 @@ class Places:
 
     @staticmethod
     def of(lists: Lists, catalogue: Catalogue, domain: Domain) -> "Places":
-        items, scores = catalogue.raw_ids[lists.items.numpy()], lists.scores.numpy()
-        return Places(items, scores, lists.by_model.numpy(), np.full(scores.shape, domain.index))
+        items = catalogue.raw_ids[lists.items].astype(object, copy=False)
+        domains = np.full(items.shape, domain.index, np.int16)
+        return Places(items, lists.scores, lists.by_model.astype(np.int16), domains)
 
     @staticmethod
     def side_by_side(parts: Sequence["Places"]) -> "Places":
+        return Places._joined(parts, axis=1)
+
+    @staticmethod
+    def stacked(parts: Sequence["Places"]) -> "Places":
+        return Places._joined(parts, axis=0)
+
+    @staticmethod
+    def _joined(parts: Sequence["Places"], axis: int) -> "Places":
         if len(parts) == 1:
             return parts[0]
-        return Places(*map(np.hstack, zip(*(each._arrays for each in parts), strict=True)))
+        fields = zip(*(each._arrays for each in parts), strict=True)
+        return Places(*(np.concatenate(arrays, axis) for arrays in fields))
 
     @property
     def is_filled(self) -> Flags:
         return self.scores > -np.inf
 
     def padded(self, k: int) -> "Places":
+        if self.scores.shape[1] == k:
+            return self
         places = Places.empty(len(self.scores), k)
         places[:, : self.scores.shape[1]] = self
         return places

@@ -87,10 +87,10 @@ class Similar:
         seen = self.split.as_seen(listed, len(short))
         query = Query(domain, np.full(len(short), -1), Histories.of(rows, len(short)), seen=seen)
         lists = replace(self.served.pipeline, reranker=None).lists(query, k)
-        line, place = (lists.scores > -np.inf).numpy().nonzero()
+        line, place = (lists.scores > -np.inf).nonzero()
         free = place + np.count_nonzero(similar[short], axis=1)[line]
         line, place, free = (each[free < k] for each in (line, place, free))
-        similar[short[line], free] = lists.items.numpy()[line, place]
+        similar[short[line], free] = lists.items[line, place]
 
     @cached_property
     def _now(self) -> float | None:

@@ -13,6 +13,7 @@ from recbole_cdr_curio.core.catalogue import Domain
 from recbole_cdr_curio.core.query import Query
 from recbole_cdr_curio.core.rows import Ints
 from recbole_cdr_curio.core.topk import batches
+from recbole_cdr_curio.io.frames import frame_of
 from recbole_cdr_curio.serving.audience import Audience
 from recbole_cdr_curio.serving.new_domains import Allotment
 from recbole_cdr_curio.serving.new_products import NewProducts
@@ -20,6 +21,7 @@ from recbole_cdr_curio.serving.places import BASES, POPULARITY, Places
 from recbole_cdr_curio.serving.served import Served
 
 ROWS_PER_TABLE = 100_000
+HEADER = pd.Index(["user", "domain", "rank", "item", "score", "basis"])
 Columns = dict[str, np.ndarray]
 
 
@@ -38,18 +40,23 @@ class Request:
         query = self.audience.query(domain, lines)
         return replace(query, barred=self.barred[domain]) if domain in self.barred else query
 
-    def tables(self) -> Iterator[pd.DataFrame]:
-        """At least one, so that even no audience has its columns."""
+    def parts(self) -> list[range]:
+        """Of the audience, for a table each. At least one, so that no audience has columns too."""
         count = len(self.audience)
         step = max(1, ROWS_PER_TABLE // (self.k * (1 if self.new_domains else len(self.domains))))
-        if count <= step:
-            yield pd.DataFrame(self.columns(np.arange(count)), copy=False)
+        return [range(start, min(start + step, count)) for start in range(0, count or 1, step)]
+
+    def table(self, lines: range) -> pd.DataFrame:
+        return frame_of(HEADER, self.columns(np.arange(lines.start, lines.stop)).values())
+
+    def tables(self) -> Iterator[pd.DataFrame]:
+        if len(parts := self.parts()) == 1:
+            yield self.table(parts[0])
             return
         shown = {"delay": 2, "leave": False, "disable": None}
-        with tqdm(desc="Recommend", total=count, unit=" users", **shown) as bar:
-            for start in range(0, count, step):
-                lines = np.arange(start, min(start + step, count))
-                yield pd.DataFrame(self.columns(lines), copy=False)
+        with tqdm(desc="Recommend", total=len(self.audience), unit=" users", **shown) as bar:
+            for lines in parts:
+                yield self.table(lines)
                 bar.update(len(lines))
 
     def columns(self, lines: Ints) -> Columns:
@@ -70,13 +77,14 @@ class Request:
         }
 
     def _places(self, domain: Domain, lines: Ints) -> Places:
-        places = Places.empty(len(lines), self.k)
-        for batch in batches(len(lines), domain.size):
-            if domain not in self.barred or not self.barred[domain].all():
-                lists = self.served.pipeline.lists(self.query(domain, lines[batch]), self.k)
-                found = Places.of(lists, self.served.split.catalogue, domain)
-                places[batch, : found.scores.shape[1]] = found
-        return places
+        if not len(lines) or (domain in self.barred and self.barred[domain].all()):
+            return Places.empty(len(lines), self.k)
+        pipeline, catalogue = self.served.pipeline, self.served.split.catalogue
+        queries = (
+            self.query(domain, lines[b]) for b in pipeline.batches(len(lines), domain, self.k)
+        )
+        found = [Places.of(pipeline.lists(query, self.k), catalogue, domain) for query in queries]
+        return Places.stacked(found).padded(self.k)
 
     @cached_property
     def _allotment(self) -> Allotment:

@@ -7,10 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from recbole_cdr_curio.core.catalogue import Domain
 from recbole_cdr_curio.core.rows import Floats, Histories, Ints, Rows
 from recbole_cdr_curio.signals.matrices import padded
-from recbole_cdr_curio.signals.snapshot import Snapshot, stacked
+from recbole_cdr_curio.signals.snapshot import Reading, Snapshot, stacked
 from recbole_cdr_curio.signals.trends import distinct, list_numbers, row_worth
 
 LISTS_PER_BATCH = 128
@@ -59,20 +58,21 @@ class Sampler:
             held_out = Histories.of(Rows(user, inside.item), len(users))
             for start in range(0, len(users), LISTS_PER_BATCH):
                 batch = np.arange(start, min(start + LISTS_PER_BATCH, len(users)))
-                known = histories.take(users[batch])
-                items, worth, stands_for = self._draw(snapshot, domain, known, held_out.take(batch))
+                reading = snapshot.read(histories.take(users[batch]), domain)
+                items, worth, stands_for = self._draw(snapshot, reading, held_out.take(batch))
                 if len(hit := np.flatnonzero(worth.any(axis=1))):
-                    signals = stacked(snapshot.signals(known.take(hit), domain, items[hit]))
+                    reading = snapshot.read(reading.histories.take(hit), domain)
+                    signals = stacked(snapshot.signals(reading, items[hit]))
                     weights = (torch.from_numpy(x[hit]).float() for x in (worth, stands_for))
                     yield Examples(torch.from_numpy(signals).half(), *weights)
 
     def _draw(
-        self, snapshot: Snapshot, domain: Domain, known: Histories, held_out: Histories
+        self, snapshot: Snapshot, reading: Reading, held_out: Histories
     ) -> tuple[Ints, Floats, Floats]:
         """Each list's items, their worth, and how many items each stands for."""
-        n_items = len(snapshot.numbers)
+        n_items, known, domain = len(snapshot.numbers), reading.histories, reading.domain
         lines = np.arange(len(known))[:, None] * n_items
-        candidates = snapshot.candidates(known, domain)
+        candidates = snapshot.candidates(reading)
         wanted = _pairs(held_out.rows, n_items)
         is_hit = np.isin(lines + candidates, wanted)
         if self.catalogue is None:

@@ -110,10 +110,9 @@ class Neighbours:
         return [near, self.lasting_peers.votes(lasting), self.recent_peers.votes(latest)]
 
     def signals(
-        self, recent: Recent, weights: Floats, ways: Floats, items: Ints
+        self, recent: Recent, ways: Floats, votes: list[Votes], items: Ints
     ) -> dict[str, list[Floats]]:
-        votes = [Votes(recent.user, ways, self.following[recent.item])]
-        votes += self.votes(recent, weights, ways)
+        votes = [Votes(recent.user, ways, self.following[recent.item]), *votes]
         following, near, *peers = (np.log1p(VOTE_GAIN * each.at(items)) for each in votes)
         n_ways = ways.shape[1]
         lines = (recent.user[:, None] * n_ways + np.arange(n_ways)).ravel()

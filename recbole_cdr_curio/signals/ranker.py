@@ -34,12 +34,16 @@ class Ranker:
     network: Network | None  # where no backtest had anything to teach
     choices: Choices
 
-    def candidates(self, histories: Histories, domain: Domain) -> Tensor:
-        """Users x `n_candidates` item ids, padded with 0."""
-        items = np.zeros((len(histories), self.snapshot.n_candidates), dtype=np.int64)
-        for users in _batches(*items.shape):
-            items[users] = self.snapshot.candidates(histories.take(users), domain)
-        return torch.from_numpy(items)
+    def candidates(self, histories: Histories, domain: Domain) -> tuple[Tensor, Tensor]:
+        """Users x `n_candidates` item ids, padded with 0; and their logits."""
+        shape = len(histories), self.snapshot.n_candidates
+        items, logits = np.zeros(shape, dtype=np.int64), torch.zeros(shape)
+        for users in _batches(*shape):
+            reading = self.snapshot.read(histories.take(users), domain)
+            items[users] = self.snapshot.candidates(reading)
+            signals = self.snapshot.signals(reading, items[users])
+            logits[users] = self.score(torch.from_numpy(stacked(signals)))
+        return torch.from_numpy(items), logits
 
     def logits(self, histories: Histories, domain: Domain, items: Tensor) -> Tensor:
         """For a line of any of the domain's items for each user."""
@@ -75,7 +79,8 @@ class Ranker:
     ) -> Iterator[tuple[Ints, Signals]]:
         ids = items.cpu().numpy()
         for users in _batches(*ids.shape):
-            yield users, self.snapshot.signals(histories.take(users), domain, ids[users])
+            reading = self.snapshot.read(histories.take(users), domain)
+            yield users, self.snapshot.signals(reading, ids[users])
 
 
 def _batches(n_users: int, width: int) -> Iterator[Ints]:

@@ -24,6 +24,17 @@ Signals = dict[str, Floats]  # by group: users x items x signals
 
 
 @dataclass(frozen=True, eq=False)
+class Reading:
+    """A batch of histories, read for one domain."""
+
+    histories: Histories
+    domain: Domain
+    recent: Recent
+    ways: Floats  # rows x four ways to share out a history among its rows
+    votes: list[Votes]  # of near items, and of each kind of peer
+
+
+@dataclass(frozen=True, eq=False)
 class Snapshot:
     """Within it, the items that have rows are numbered from 1, and 0 stands for all others."""
 
@@ -107,15 +118,28 @@ class Snapshot:
     def repeatable(self) -> bool:
         return self.repeat_rate is not None
 
-    def candidates(self, histories: Histories, domain: Domain) -> Ints:
+    def read(self, histories: Histories, domain: Domain) -> Reading:
+        rows = histories.rows
+        age = np.zeros(len(rows)) if rows.time is None else self.now - rows.time
+        age = np.nan_to_num(age, nan=self.oldest).clip(0, self.oldest)
+        numbered = Histories(Rows(rows.user, self.numbers[rows.item]), histories.offsets)
+        recent = Recent.of(numbered, age, self.scales)
+        weights = (recent.item > 0) * self.items.n_buyers[recent.item] ** POPULARITY_POWER
+        inside = domain.holds(self.ids[recent.item])
+        parts = [weights * part * by for part in (inside, ~inside) for by in (1, recent.nearness)]
+        ways = np.stack([x / np.maximum(recent.total(x), 1e-30)[recent.user] for x in parts], 1)
+        return Reading(
+            histories, domain, recent, ways, self.neighbours.votes(recent, weights, ways)
+        )
+
+    def candidates(self, reading: Reading) -> Ints:
         """Half are best sellers. The history names the rest, and more best sellers fill up."""
-        position, n, half = self._position(domain), len(self.ids), self.n_candidates // 2
-        recent, weights, ways = self._read(histories, domain)
-        votes = self.neighbours.votes(recent, weights, ways)
+        position, n, half = self._position(reading.domain), len(self.ids), self.n_candidates // 2
+        histories, recent, votes = reading.histories, reading.recent, [*reading.votes]
         if self.timeline:
             votes.append(self.timeline.votes(position, recent.idle, n))
         if self.lookalikes:
-            votes.append(self.lookalikes.votes(recent, ways))
+            votes.append(self.lookalikes.votes(recent, reading.ways))
         if self.repeatable:
             votes.append(self._own_votes(recent))
         in_turn = np.dstack(
@@ -128,14 +152,14 @@ class Snapshot:
         lines = np.hstack([best[:, :half], in_turn.reshape(len(histories), -1), best[:, half:]])
         return self.ids[_first_distinct(lines, barred, n, self.n_candidates)]
 
-    def signals(self, histories: Histories, domain: Domain, items: Ints) -> Signals:
+    def signals(self, reading: Reading, items: Ints) -> Signals:
         """The very first signal is log recent popularity. No signal depends on the other items."""
-        recent, weights, ways = self._read(histories, domain)
+        domain, recent, ways = reading.domain, reading.recent, reading.ways
         items = self.numbers[items]
         groups = {
             "trend": [self.items.trend.take(items, 0)],
             "recent_buyers": [self.items.buyers.take(items, 0)],
-            **self.neighbours.signals(recent, weights, ways, items),
+            **self.neighbours.signals(recent, ways, reading.votes, items),
             "habits": [self._habits(recent, domain)[:, None].repeat(items.shape[1], axis=1)],
         }
         if self.timeline:
@@ -156,19 +180,6 @@ class Snapshot:
 
     def _position(self, domain: Domain) -> int:
         return [each.name for each in self.domains].index(domain.name)
-
-    def _read(self, histories: Histories, domain: Domain) -> tuple[Recent, Floats, Floats]:
-        """The latest rows, a weight for each, and four ways to share out a history among them."""
-        rows = histories.rows
-        age = np.zeros(len(rows)) if rows.time is None else self.now - rows.time
-        age = np.nan_to_num(age, nan=self.oldest).clip(0, self.oldest)
-        numbered = Histories(Rows(rows.user, self.numbers[rows.item]), histories.offsets)
-        recent = Recent.of(numbered, age, self.scales)
-        weights = (recent.item > 0) * self.items.n_buyers[recent.item] ** POPULARITY_POWER
-        inside = domain.holds(self.ids[recent.item])
-        ways = [weights * part * by for part in (inside, ~inside) for by in (1, recent.nearness)]
-        shares = [way / np.maximum(recent.total(way), 1e-30)[recent.user] for way in ways]
-        return recent, weights, np.stack(shares, axis=1)
 
     def _habits(self, recent: Recent, domain: Domain) -> Floats:
         """Signals of the user alone, which tell the network what else to rely on."""

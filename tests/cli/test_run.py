@@ -118,10 +118,15 @@ def test_an_unforeseen_error_is_one_line_and_a_log(pair, capsys, monkeypatch, tm
     assert "full_disk" in log.read_text()
 
 
-def test_help_loads_nothing_heavy():
-    code = (
-        "import sys, recbole_cdr_curio.cli.main; assert not {'torch', 'recbole'} & {*sys.modules}"
-    )
+@pytest.mark.parametrize(
+    ("module", "heavy"),
+    [
+        ("cli.main", {"numpy", "pandas", "pydantic"}),
+        ("data.importing", {"pydantic", "scipy.sparse", "torch"}),
+    ],
+)
+def test_a_command_loads_no_more_than_it_needs(module, heavy):
+    code = f"import sys, recbole_cdr_curio.{module}; assert not {heavy} & {{*sys.modules}}"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

@@ -1,8 +1,10 @@
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
 
 from recbole_cdr_curio.core.errors import DataError
+from recbole_cdr_curio.io.frames import frame_of
 from recbole_cdr_curio.io.output import write_tables
 from recbole_cdr_curio.serving.output import write_lists
 
@@ -59,3 +61,13 @@ def test_a_list_counts_as_the_models_if_any_place_is(tmp_path):
     basis = ["popularity", "model", "model", "popularity", "popularity", "content"]
     lists = pd.DataFrame({"user": list("aaabbc"), "rank": [1, 2, 3, 1, 2, 1], "basis": basis})
     assert write_lists(tmp_path / "a.csv", [lists]) == {"model": 2, "popularity": 1}
+
+
+def test_an_unchecked_frame_is_an_ordinary_one():
+    columns = {"user": np.array(["a", "b"], object), "rank": np.arange(2), "score": np.ones(2, "f")}
+    header, usual = pd.Index([*columns]), pd.DataFrame(columns)
+    frame = frame_of(header, columns.values())
+    for each in (frame, usual):
+        each.loc[0, "score"], each["more"], each.columns.name = 3, each["rank"] + 1, "named"
+    pd.testing.assert_frame_equal(frame, usual)
+    assert header.name is None

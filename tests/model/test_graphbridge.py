@@ -1,11 +1,13 @@
 import numpy as np
+import pandas as pd
 import pytest
 import torch
+import torch.nn.functional as F
 
 from recbole_cdr_curio.core.query import Query
 from recbole_cdr_curio.core.rows import Histories, Rows
 from recbole_cdr_curio.pipeline.scorers.bridge import settings_in
-from tests.support import generate, prepare, write_single
+from tests.support import generate, prepare, write_pair, write_single
 
 FIXED = {
     "hops": 3,
@@ -49,7 +51,36 @@ def test_a_history_is_all_that_it_needs(pair):
 
 
 @pytest.mark.parametrize("powers", [[2.0, 0.0], [0.0, 2.0]])
-def test_validation_rows_choose_among_the_values(tmp_path, powers):
+@pytest.mark.parametrize("max_exact_rows", [None, 0])
+def test_validation_rows_choose_among_the_values(tmp_path, powers, max_exact_rows):
     data = write_single(tmp_path, generate(n_users=400).frames["films"])
-    run = prepare("GraphBridge", data, popularity_power=powers).fit()
+    run = prepare("GraphBridge", data, popularity_power=powers, max_exact_rows=max_exact_rows).fit()
     assert settings_in(run.model.chosen[0])[1].popularity_power == 0
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_the_approximation_is_the_walk_for_one_row_on_a_graph_within_its_rank(tmp_path, shared):
+    frames = generate(n_items=25).frames
+    if shared:
+        frames = {
+            name: rows.assign(item_id=rows["item_id"].str[1:]) for name, rows in frames.items()
+        }
+    data = write_pair(tmp_path, frames, cross_domain={"same_items": shared})
+    runs = [prepare("GraphBridge", data, FIXED, max_exact_rows=n).fit() for n in (None, 0)]
+    items = np.arange(1, runs[0].split.n_items)
+    histories = Histories.of(Rows(items - 1, items), len(items))
+    query = Query(runs[0].split.domains[1], np.full(len(items), -1), histories)
+
+    exact, approximate = (F.normalize(run.model.score(query)) for run in runs)
+
+    assert [run.model.scorer().approximates for run in runs] == [False, True]
+    torch.testing.assert_close(approximate, exact, rtol=1e-3, atol=1e-5)
+
+
+def test_the_approximation_ranks_as_well_as_the_walk_beside_many_islands(tmp_path):
+    rows = generate(n_users=900, n_items=300).frames["films"]
+    lone = [(f"lone{n // 2}", f"rare{n}", 3, 0) for n in range(400)]
+    data = write_single(tmp_path, pd.concat([rows, pd.DataFrame(lone, columns=rows.columns)]))
+    runs = [prepare("GraphBridge", data, FIXED, max_exact_rows=n).fit() for n in (None, 0)]
+    exact, approximate = (run.result()["ndcg@10"] for run in runs)
+    assert approximate == pytest.approx(exact, rel=0.05)

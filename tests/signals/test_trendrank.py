@@ -34,7 +34,7 @@ def histories_of(rows, users=range(1, 201)):
 
 
 def ranked(ranker, histories, domain):
-    items = ranker.candidates(histories, domain)
+    items, _ = ranker.candidates(histories, domain)
     logits = ranker.logits(histories, domain, items).masked_fill(items == 0, -torch.inf)
     logits, order = logits.sort(dim=1, descending=True, stable=True)
     return items.gather(1, order), logits
@@ -82,7 +82,7 @@ def test_validation_withdraws_trust_when_the_backtests_mislead():
 def test_with_little_evidence_it_stays_near_recent_popularity():
     rows = ROWS[::40]
     ranker, histories = fit(rows, "next", SETTINGS), histories_of(rows)
-    items = ranker.candidates(histories, DOMAINS[0])
+    items, _ = ranker.candidates(histories, DOMAINS[0])
     full, none = (trusting(ranker, t).logits(histories, DOMAINS[0], items) for t in (1.0, 0.0))
     assert (full - none).std() < 0.2 * none.std()
 
@@ -112,7 +112,7 @@ def test_own_items_are_candidates_only_if_repeatable(ranker):
     own[:, 61:] = False
 
     def offered(ranker):
-        items = ranker.candidates(histories, DOMAINS[0]).numpy()
+        items = ranker.candidates(histories, DOMAINS[0])[0].numpy()
         assert all(len(set(line) - {0}) == np.count_nonzero(line) for line in items)
         assert (DOMAINS[0].holds(items) | (items == 0)).all()
         return np.take_along_axis(own, items, axis=1).sum() / own.sum()
@@ -158,8 +158,9 @@ def test_no_row_after_a_cut_changes_a_signal_as_of_that_cut(ranker, monkeypatch)
 
     def watched(self, snapshot, earlier, later):
         histories = histories_of(earlier)
-        items = snapshot.candidates(histories, DOMAINS[0])
-        seen.append((snapshot.now, items, stacked(snapshot.signals(histories, DOMAINS[0], items))))
+        reading = snapshot.read(histories, DOMAINS[0])
+        items = snapshot.candidates(reading)
+        seen.append((snapshot.now, items, stacked(snapshot.signals(reading, items))))
         return examples(self, snapshot, earlier, later)
 
     monkeypatch.setattr(Sampler, "examples", watched)
@@ -200,7 +201,7 @@ def test_a_result_does_not_depend_on_the_batch_the_other_items_or_the_thread(ran
 
 def test_contributions_add_up_to_the_logits(ranker):
     histories = histories_of(KNOWN)
-    items = ranker.candidates(histories, DOMAINS[0])
+    items, _ = ranker.candidates(histories, DOMAINS[0])
     parts = ranker.contributions(histories, DOMAINS[0], items)
     assert list(parts) == ["trend", "recent_buyers", "bought_together", "similar_users", "habits"]
     assert torch.allclose(
@@ -235,7 +236,7 @@ def test_odd_rows_and_odd_histories_get_finite_logits(name, task):
         for domain in domains:
             items = torch.arange(domain.start, domain.stop).expand(len(histories), -1)
             assert ranker.logits(histories, domain, items).isfinite().all()
-            assert np.isin(ranker.candidates(histories, domain), [0, *rows.item]).all()
+            assert np.isin(ranker.candidates(histories, domain)[0], [0, *rows.item]).all()
 
 
 def test_a_user_with_very_many_rows_counts_as_one(ranker):

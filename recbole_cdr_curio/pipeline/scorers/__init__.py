@@ -14,6 +14,7 @@ from recbole_cdr_curio.graph.encoder import EncoderSettings
 from recbole_cdr_curio.pipeline.ranking_batch import ValidationBatches
 from recbole_cdr_curio.pipeline.scorer import Scorer, VectorScorer
 from recbole_cdr_curio.pipeline.scorers import bridge, fold_in, perceptron, text, trend
+from recbole_cdr_curio.pipeline.scorers.bridge_search import choose
 from recbole_cdr_curio.signals import textmatch, trendrank
 from recbole_cdr_curio.signals.settings import TrendRankSettings
 
@@ -46,7 +47,9 @@ def fit_partner(
     if isinstance(settings, TrendRankSettings):
         choices = settled.ranker.choices if isinstance(settled, trend.TrendScorer) else None
         return trend.TrendScorer.fit(split, settings, seed, choices)
-    if isinstance(settled, bridge.BridgeScorer):
-        return bridge.BridgeScorer.of(split, settled.chosen, device)
     assert isinstance(settings, bridge.GraphBridgeSettings)
-    return bridge.BridgeScorer.of(split, bridge.choose(split, settings, validation, device), device)
+    if isinstance(settled, bridge.BridgeScorer):
+        chosen = settled.chosen
+    else:
+        chosen = choose(split, settings, validation, device)
+    return bridge.BridgeScorer.of(split, chosen, device, settings.approximates(split))

@@ -7,9 +7,11 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from recbole_cdr_curio.core.catalogue import Domain
 from recbole_cdr_curio.core.query import Query
 from recbole_cdr_curio.core.split import Split
-from recbole_cdr_curio.pipeline.scorer import Scorer
+from recbole_cdr_curio.pipeline.scorer import ShortlistScorer
+from recbole_cdr_curio.pipeline.shortlist import Entries, Shortlist
 from recbole_cdr_curio.signals.settings import TrendRankSettings
 from recbole_cdr_curio.signals.trendrank import Choices, Ranker, Task, fit_trendrank
 
@@ -21,7 +23,7 @@ SMALLEST_LOGIT = -60.0
 
 
 @dataclass(frozen=True, eq=False)
-class TrendScorer(Scorer):
+class TrendScorer(ShortlistScorer):
     """Each candidate's chance of being the one taken. Other items score 0."""
 
     ranker: Ranker
@@ -47,13 +49,16 @@ class TrendScorer(Scorer):
             log.info(f"TrendRank chose {ranker.choices}")
         return TrendScorer(ranker)
 
-    def score(self, query: Query) -> Tensor:
-        domain, items = query.domain, self._candidates(query)
-        logits = self.ranker.logits(query.histories, domain, items.clamp(min=domain.start))
+    def shortlist_width(self, domain: Domain) -> int:
+        return MAX_ALLOWED
+
+    def shortlist(self, query: Query) -> Shortlist:
+        items, logits = self._candidates(query)
         logits = logits.masked_fill(items == 0, torch.finfo(logits.dtype).min)
-        chances = logits.log_softmax(dim=1).clamp_(min=SMALLEST_LOGIT).exp_().mul_(items > 0)
-        columns = (items - domain.start).clamp_(min=0)
-        return chances.new_zeros(len(query), domain.size).scatter_add_(1, columns, chances)
+        chances = logits.log_softmax(dim=1).clamp_(min=SMALLEST_LOGIT).exp_().numpy()
+        lines, _ = filled = items.numpy().nonzero()
+        columns = items.numpy()[filled] - query.domain.start
+        return Shortlist(entries=Entries(lines, columns, chances[filled]))
 
     def score_candidates(self, query: Query, items: Tensor) -> Tensor:
         """Logits, which put any items in the order that their chances would."""
@@ -61,13 +66,14 @@ class TrendScorer(Scorer):
 
     def signals(self, query: Query, items: Tensor) -> pd.DataFrame:
         """For one user: by group, how far each of `items` lies above the mean candidate's logit."""
-        candidates = self._candidates(query)
+        candidates, _ = self._candidates(query)
         every = torch.cat([items, candidates[candidates > 0]])[None]
         parts = self.ranker.contributions(query.histories, query.domain, every)
         table = pd.DataFrame({name: part[0].numpy() for name, part in parts.items()})
         return table[: len(items)] - table[len(items) :].mean()
 
-    def _candidates(self, query: Query) -> Tensor:
+    def _candidates(self, query: Query) -> tuple[Tensor, Tensor]:
         if query.barred is not None and len(allowed := (~query.barred).nonzero()) <= MAX_ALLOWED:
-            return (allowed.T + query.domain.start).repeat(len(query), 1)
+            items = (allowed.T + query.domain.start).repeat(len(query), 1)
+            return items, self.score_candidates(query, items)
         return self.ranker.candidates(query.histories, query.domain)

@@ -6,3 +6,5 @@ user_power: [0.5, 0.35, 0.7]
 other_domain_weight: [1.0, 0.4]
 history_power: [0.35]
 affinity_power: [0.5]
+
+max_exact_rows: 400000  # with more training rows, the filter is approximated; ~ never
