@@ -8,6 +8,7 @@ from recbole_cdr_curio.core.defaults import defaults
 from recbole_cdr_curio.core.errors import ConfigError
 
 TABLES = ".csv, .tsv, .csv.gz, .parquet or .xlsx"
+REQUEST_FLAGS = ("domain", "history", "time_format", "new_domains", "items", "new_items")
 
 
 def add_commands(commands: Any) -> None:
@@ -58,6 +59,11 @@ def add_commands(commands: Any) -> None:
     )
     parser.add_argument("--time-format", metavar="FORMAT", help="of dates, such as %%d/%%m/%%Y")
     parser.add_argument("--encoding", metavar="NAME", help="of the files read (default: utf-8)")
+    parser.add_argument(
+        "--scheduler",
+        metavar="ADDRESS",
+        help="of a Dask cluster to spread the users over; --out is then a folder of Parquet parts",
+    )
     parser.set_defaults(handle=_recommend)
 
     parser = _add_reader(commands, "similar", "write what each item's buyers also bought", TABLES)
@@ -136,23 +142,24 @@ def _similar(args: argparse.Namespace) -> None:
 
 
 def _recommend(args: argparse.Namespace) -> None:
-    _require_writable(args, args.users, args.history, args.allow, args.block, args.items)
+    if not args.scheduler:
+        _require_writable(args, args.users, args.history, args.allow, args.block, args.items)
     recommender = _load(args)
     reader = recommender.reader
     reader.encoding = args.encoding
-    counts = recommender.write(
-        args.out,
-        reader.column(args.users, "user"),
-        args.top,
-        args.domain,
-        history=args.history,
-        time_format=args.time_format,
-        allow=reader.column(args.allow, "item"),
-        block=reader.column(args.block, "item"),
-        new_domains=args.new_domains,
-        items=args.items,
-        new_items=args.new_items,
-    )
+    options = {
+        "users": reader.column(args.users, "user"),
+        "k": args.top,
+        **{name: reader.column(getattr(args, name), "item") for name in ("allow", "block")},
+        **{name: getattr(args, name) for name in REQUEST_FLAGS},
+    }
+    if args.scheduler:
+        from recbole_cdr_curio.serving.cluster import Job, write_parts
+
+        job = Job.of(args.folder, options, args.encoding, args.model)
+        counts = write_parts(job, recommender.request(**options), args.scheduler, args.out)
+    else:
+        counts = recommender.write(args.out, **options)
     print(
         f"Wrote {counts.total():,} lists to {args.out}: {counts['model']:,} by the model, "
         f"{counts['popularity']:,} by popularity."

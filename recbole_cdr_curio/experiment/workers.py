@@ -13,10 +13,10 @@ import joblib
 import psutil
 from joblib.externals import loky
 
-from recbole_cdr_curio.core.errors import ConfigError
 from recbole_cdr_curio.experiment.execution import DIED, DIED_DETAILS, execute
 from recbole_cdr_curio.experiment.runs import Run
 from recbole_cdr_curio.experiment.store import Store
+from recbole_cdr_curio.io.cluster import connect
 
 Task = list[Run]  # these share a trained model
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
@@ -89,19 +89,16 @@ class Processes(InProcess):
 class Cluster(InProcess):
     def __init__(self, store: Store, scheduler: str) -> None:
         super().__init__(store)
-        try:
-            import distributed
-        except ImportError:
-            raise ConfigError('"scheduler" needs Dask. Install it: pip install ".[dask]"') from None
-        self.dask = distributed
-        self.client = distributed.Client(scheduler, set_as_default=False)
+        self.client = connect(scheduler)
 
     def finish(self, tasks: list[Task]) -> Iterator[Task]:
+        from distributed import KilledWorker, as_completed
+
         futures = {self.client.submit(execute, t, self.store, pure=False): t for t in tasks}
-        for future in self.dask.as_completed(futures, loop=self.client.loop):
+        for future in as_completed(futures, loop=self.client.loop):
             try:
                 future.result()
-            except self.dask.KilledWorker:
+            except KilledWorker:
                 self._record_death(futures[future])
             yield futures[future]
 
