@@ -5,4 +5,8 @@ eval_args: {mode: full}
 metrics: [Precision, ILS, InterListSimilarity, Newness, AD]
 topk: [5, 10]
 valid_metric: Precision@5
-rerank: {alpha: 0.7}
+rerank:
+  alpha: 0.7
+  candidates: 30  # not stated: inferred from the paper's figures for SeCM alone
+  beta: 0.5       # not stated: what costs its one point of precision on ML-1M
+  window: 10      # not stated

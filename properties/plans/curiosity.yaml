@@ -19,11 +19,11 @@ models:
   - label: Compound
     model: IFMF
     settings: {rerank: {method: secm}}
-    sweep: &fine {rerank.beta: [0.02, 0.05, 0.1, 0.3, 1.0]}
+    sweep: &fine {rerank.beta: [0.1, 0.3, 0.5, 0.7, 1.0]}
   - label: Compound_max
     model: IFMF
     settings: {rerank: {method: secm, curve: max}}
-    sweep: &coarse {rerank.beta: [0.1, 0.3, 1.0]}
+    sweep: &coarse {rerank.beta: [0.3, 0.5, 1.0]}
   - {label: Novelty_only, model: IFMF, settings: {rerank: {method: secm, alpha: 1}}, sweep: *coarse}
   - {label: Novelty_max, model: IFMF, settings: {rerank: {method: secm, alpha: 1, curve: max}}, sweep: *coarse}
   - {label: Conflict_only, model: IFMF, settings: {rerank: {method: secm, alpha: 0}}, sweep: *coarse}
@@ -49,4 +49,4 @@ sections:
     columns: [Precision@5, Precision@10, ILS@5, InterListSimilarity@5, Newness@5, AD@5]
   - title: 4. Equal loss of precision
     models: [IFMF, Compound, CBRS, UC, random, unpopular]
-    precision_losses: [0.01, 0.03, 0.1]
+    precision_losses: [0.03, 0.055, 0.1]  # on ML-1M, 5.5% is the paper's one point

@@ -60,7 +60,8 @@ def calibrate_reranker(
     # Where only held-out rows make queries, those of validation stand for everyone.
     by_rows = split.settings.sequential or split.settings.sampled_candidates is not None
     labelled, everyone = [], []
-    if reranker.needs_validation or (reranker.needs_population and by_rows):
+    chooses = reranker.alternatives and not settled
+    if chooses or reranker.needs_validation or (reranker.needs_population and by_rows):
         for batch in (batch for batches in validation(None).values() for batch in batches):
             candidates, columns = pipeline.candidates(pipeline.leaders(batch.query, k), k)
             labelled.append(Validation(candidates, batch.is_relevant(columns)))

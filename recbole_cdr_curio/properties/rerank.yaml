@@ -18,10 +18,15 @@ common:
   overlap_cut: 0.75      # or, with no such rows, to cut the overlap of lists by no more than this
 
 methods:
+  secm: {candidates: 50, beta: 0.7, alpha: 0.9, window: 3}
   adaptive: {beta: 1.0, exposure: 32}
   recency: {beta: 0.2}
   mmr: {beta: 0.5}
   dpp: {beta: 0.5}
+
+# Unless you give the key, validation rows choose between its default and these.
+alternatives:
+  secm: {alpha: [1.0, 0.7], window: [10, 40]}
 
 # What the data lacks changes these defaults.
 without_ratings: {alpha: 1.0}

@@ -11,6 +11,7 @@ from recbole_cdr_curio.rerank.features import CandidateFeatures, Tuning
 from recbole_cdr_curio.rerank.methods.adaptive import CONFLICT, NOVELTY, Adaptive
 from recbole_cdr_curio.rerank.methods.base import Method
 from recbole_cdr_curio.rerank.methods.secm import CBRS, SeCM
+from recbole_cdr_curio.rerank.stimuli import conflicts
 
 CURVE_POINTS = 201
 
@@ -50,6 +51,9 @@ def explain(
         secm = method if isinstance(method, SeCM) else SeCM(method.statistics, [batch.domain])
         offered, counts, thin = secm.profiles(batch)
         novelty, conflict, stimulus = offered.novelty, offered.conflict, offered.mixed(secm.alpha)
+        if secm.alpha == 1 and "conflict" in secm.draws_on:  # it does not count, but is shown
+            past = method.statistics.past(batch.histories, batch.domain)
+            conflict, _ = conflicts(method.statistics, batch, past)
         fitted = secm.curves(counts)
         name, heights, curiosity = "Wundt curve", fitted(points), fitted(stimulus)
         if settings.curve == "max":

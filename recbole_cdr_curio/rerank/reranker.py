@@ -9,9 +9,16 @@ from torch import Tensor
 
 from recbole_cdr_curio.core.catalogue import Domain
 from recbole_cdr_curio.core.errors import ConfigError, DataError
+from recbole_cdr_curio.core.packing import part_of
 from recbole_cdr_curio.core.rows import Ints, Rows
 from recbole_cdr_curio.curiosity.tables import Device
-from recbole_cdr_curio.rerank.calibration import read_tuning, tuning_state, unvalidated, validated
+from recbole_cdr_curio.rerank.calibration import (
+    FEWEST_HITS,
+    read_tuning,
+    tuning_state,
+    unvalidated,
+    validated,
+)
 from recbole_cdr_curio.rerank.candidates import Candidates, Validation
 from recbole_cdr_curio.rerank.explanation import Explanation, explain
 from recbole_cdr_curio.rerank.exposure import priced, with_shares
@@ -87,6 +94,16 @@ class Reranker:
         moved = self.needs_validation and self._method.knobs[0] == "exposure"
         return self.settings.method != "none" and (self.settings.exposure > 0 or moved)
 
+    @property
+    def alternatives(self) -> dict[str, list[float]]:
+        """Other values of its settings, which `calibrate` tries if it has validation rows."""
+        return self.settings.alternatives(ratings=self._statistics.scale is not None)
+
+    @property
+    def in_force(self) -> RerankSettings:
+        """The settings as the data and the validation rows have left them."""
+        return self._statistics.settings
+
     def tuning(self, domain: Domain) -> Tuning:
         """The `beta` and `exposure` in force there, among other things."""
         return self._tunings.get(domain) or Tuning(self.settings.beta, self.settings.exposure)
@@ -112,6 +129,10 @@ class Reranker:
                 '"rerank.max_precision_loss" needs validation rows, and this split has none. '
                 f'Hold some out, or set "rerank.{self._method.knobs[0]}" instead.'
             )
+        if chosen := part_of(settled or {}, "chosen"):
+            self._adopt(self._statistics.with_chosen({key: v.item() for key, v in chosen.items()}))
+        elif not settled and sum(int(each.relevant.sum()) for each in validation) >= FEWEST_HITS:
+            self._choose(validation, k)
         for domain in self._domains:
             theirs = [batch for batch in everyone if batch.domain == domain]
             held_out = [v for v in validation if v.candidates.domain == domain]
@@ -141,6 +162,33 @@ class Reranker:
         batch, filled = self._statistics.admit(candidates)
         features = self._method.read(batch, filled)
         return explain(self._method, batch, features, self.tuning(candidates.domain))
+
+    def _adopt(self, statistics: TrainingStatistics) -> None:
+        self._statistics = statistics
+        self._method = METHODS[self.settings.method](statistics, self._domains)
+
+    def _choose(self, validation: Sequence[Validation], k: int) -> None:
+        """One setting at a time, the value under which the lists hold most validation rows."""
+        if not self.alternatives:
+            return
+        tuning = Tuning(self.settings.beta or 1.0, 0.0)
+
+        def hits() -> int:
+            batches, flags = zip(*((v.candidates, v.relevant) for v in validation), strict=True)
+            features, relevant = sample(self._method, batches, flags)
+            assert features is not None
+            utility = priced(features, self._method.utility(features, tuning), tuning)
+            return int(relevant.gather(1, self._method.pick(features, utility, tuning, k)).sum())
+
+        most, best = hits(), (self._statistics, self._method)
+        for key, values in self.alternatives.items():
+            for value in values:
+                self._adopt(best[0].with_chosen({key: value}))
+                if (found := hits()) > most:
+                    most, best = found, (self._statistics, self._method)
+        self._statistics, self._method = best
+        chosen = (f"{key} {getattr(self.in_force, key)}" for key in self.alternatives)
+        log.info(f"Re-ranking: chose {' and '.join(chosen)}.")
 
     def _settle(
         self,

@@ -80,8 +80,18 @@ class RerankSettings(Settings):
         changes: dict[str, Any] = {}
         for present, name in ((ratings, "without_ratings"), (times, "without_times")):
             changes |= {} if present else defaults("rerank")[name]
-        changes = {key: value for key, value in changes.items() if not self.wrote(key)}
+        return self.with_defaults(changes)
+
+    def with_defaults(self, values: Mapping[str, Any]) -> Self:
+        """What the user wrote stands."""
+        changes = {key: value for key, value in values.items() if not self.wrote(key)}
         return self.model_construct(self.model_fields_set, **dict(self) | changes)
+
+    def alternatives(self, ratings: bool) -> dict[str, list[Any]]:
+        """The values that validation rows may prefer to the defaults."""
+        offered = defaults("rerank")["alternatives"].get(self.method, {})
+        fixed = self.model_fields_set | (set() if ratings else {"alpha"})
+        return {key: values for key, values in offered.items() if key not in fixed}
 
 
 def _lacking(setting: str, column: str, cure: str) -> ConfigError:

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from recbole_cdr_curio.core.catalogue import Domain
 from recbole_cdr_curio.core.errors import DataError
+from recbole_cdr_curio.core.packing import part_of
 from recbole_cdr_curio.core.rows import Histories, Ints, Rows
 from recbole_cdr_curio.curiosity.novelty import Novelty, Past
 from recbole_cdr_curio.curiosity.opinions import Conflict
@@ -39,7 +40,9 @@ class TrainingStatistics:
         self.seed, self.device, self.state = seed, device, dict(state)
         self.scale = Scale.of(train)
         timed = train.time is not None and bool(np.isfinite(train.time).any())
-        self.settings = settings.suited_to(ratings=self.scale is not None, times=timed)
+        chosen = {key: value.item() for key, value in part_of(state, "chosen").items()}
+        self.settings = settings.suited_to(self.scale is not None, timed).with_defaults(chosen)
+        self._given = settings
         _check_ids(train.user, shape[0], "user", "the training rows")
         _check_ids(train.item, shape[1], "item", "the training rows")
         if links is not None:
@@ -53,6 +56,13 @@ class TrainingStatistics:
                 f"The re-ranker was fitted on {fitted_on} users, items and rows, not {sizes}. "
                 "Restore it with the same data, or fit it again."
             )
+
+    def with_chosen(self, values: Mapping[str, float]) -> "TrainingStatistics":
+        """Under other defaults for the stimulus, which its state then holds."""
+        state = {k: v for k, v in self.state.items() if not k.startswith("population.")}
+        state |= {f"chosen.{k}": torch.from_numpy(np.array(v)) for k, v in values.items()}
+        data = self.train, self.shape, self.links, self.seed, self.device
+        return TrainingStatistics(self._given, *data, state)
 
     def admit(self, batch: Candidates) -> tuple[Candidates, Tensor]:
         """A checked batch on the device with a readable id in every slot, and its filled slots."""

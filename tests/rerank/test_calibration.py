@@ -133,3 +133,20 @@ def test_the_choice_model_recovers_its_weights():
     relevant = torch.zeros(4000, 20).scatter(1, picks, 1) > 0
     found = fit_choice(traits, torch.ones_like(relevant), relevant, torch.tensor([-3.0, 3.0]), 0.1)
     np.testing.assert_allclose(found, truth, atol=0.07)
+
+
+def test_validation_rows_choose_secms_window_and_a_refit_keeps_it():
+    def liking_the_lists_of(window):
+        order = WORLD.fitted("secm", window=window, alpha=1).order(BATCH, 5)[:, :5]
+        return Validation(BATCH, torch.zeros_like(BATCH.items).scatter(1, order, 1) > 0)
+
+    for window in (3, 10, 40):
+        given = {}, {}, {"window": 5}
+        reranker, refit, written = (WORLD.fitted("secm", alpha=1, **each) for each in given)
+        for each in (reranker, written):
+            each.calibrate([], [liking_the_lists_of(window)], 5)
+        refit.calibrate([], [liking_the_lists_of(7)], 5, reranker.state())
+
+        assert [each.in_force.window for each in (reranker, refit, written)] == [window, window, 5]
+        expected = lists_of(WORLD.fitted("secm", window=window, alpha=1), BATCH)
+        assert (lists_of(refit, BATCH) == expected).all()

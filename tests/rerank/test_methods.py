@@ -39,14 +39,14 @@ def test_the_six_variants_of_secm(alpha, curve):
     batch, options = WORLD.candidates(USERS), {"alpha": alpha, "curve": curve, "beta": 0.6}
     expected = [plain(peers=20).secm(user, items, **options) for user, items in lines(batch)]
     np.testing.assert_array_equal(
-        WORLD.fitted("secm", peers=20, **options).order(batch, 5), expected
+        WORLD.fitted("secm", peers=20, window=10, **options).order(batch, 5), expected
     )
 
 
 @pytest.mark.parametrize("histogram", ["peak", "sum"])
 def test_an_explanation_holds_the_figures_behind_the_order(histogram):
     batch = WORLD.candidates([7])
-    reranker = WORLD.fitted("secm", histogram=histogram, window=4, decay=0.5)
+    reranker = WORLD.fitted("secm", histogram=histogram, window=4, decay=0.5, alpha=0.7, beta=0.1)
     shown = reranker.explain(batch)
     offered, taken = plain(window=4, decay=0.5).stimuli(7, batch.items[0].numpy(), 0.7)
     counts = np.histogram(taken, 50, (0, 1))[0]
@@ -62,7 +62,7 @@ def test_an_explanation_holds_the_figures_behind_the_order(histogram):
 @pytest.mark.usefixtures("layout")
 def test_links_replace_similar_users():
     links = np.random.default_rng(0).integers(2, WORLD.n_users, (2, 900))  # user 1 has no friends
-    reranker = WORLD.fitted("secm", links=links)
+    reranker = WORLD.fitted("secm", links=links, alpha=1)  # where conflict is only shown
     for user in USERS:
         batch = WORLD.candidates([user])
         expected = plain(links=links).stimuli(user, batch.items[0].numpy(), alpha=0)[0]

@@ -105,7 +105,7 @@ def test_a_cold_user_gets_a_stimulus_from_the_other_domain_and_the_populations_c
     cold = np.isin(pair.train.user, pair.train.user[pair.train.item < 40][:2])
     pair = replace(pair, train=pair.train[~cold | (pair.train.item < 40)])
     users = np.unique(pair.train.user[pair.train.item < 40][:2])
-    reranker = pair.fitted("secm", alpha=1)
+    reranker = pair.fitted("secm", alpha=1, window=10)
     first, second = (reranker.explain(pair.candidates([user])) for user in users)
 
     plain = oracle.Plain(pair.train, pair.n_users, pair.n_items)
