@@ -28,6 +28,7 @@ class MetricAccumulator:
         self.evaluator = Evaluator(config)
         self.needs = Register(config).need
         self.batches: dict[str, list[Tensor]] = defaultdict(list)
+        self._per_list: pd.DataFrame | None = None
 
     def add(self, batch: RankingBatch, ranking: Ranking | Leaders) -> None:
         k, collected = max(self.config["topk"]), {"rec.users": torch.from_numpy(batch.query.users)}
@@ -42,6 +43,7 @@ class MetricAccumulator:
             collected["rec.meanrank"] = self._mean_ranks(batch, ranking.all_scores())
         for name, values in collected.items():
             self.batches[name].append(values)
+        self._per_list = None
 
     def collected(self, name: str) -> Tensor:
         return torch.cat(self.batches[name]).cpu()
@@ -51,6 +53,11 @@ class MetricAccumulator:
 
     def per_list(self) -> pd.DataFrame:
         """Each list's own figures, for the metrics that are means over lists."""
+        if self._per_list is None:  # RecBole's metrics go through the lists one by one
+            self._per_list = self._figures_of_each()
+        return self._per_list.copy()
+
+    def _figures_of_each(self) -> pd.DataFrame:
         struct = self._struct()
         users = self.inputs.split.raw_users[struct["rec.users"].numpy()].astype(object)
         columns: dict[str, Any] = {"user": users, "domain": self.inputs.domain.label}

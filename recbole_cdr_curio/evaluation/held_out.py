@@ -26,7 +26,12 @@ class HeldOut:
     """One domain's validation or test rows. Iterating gives their batches, the same each time."""
 
     def __init__(
-        self, split: Split, phase: Phase, domain: Domain, max_users: int, device: torch.device
+        self,
+        split: Split,
+        phase: Phase,
+        domain: Domain,
+        max_users: int | None,
+        device: torch.device,
     ) -> None:
         self.split, self.phase, self.domain, self.device = split, phase, domain, device
         self.numbers = np.flatnonzero(split.in_phase(phase) & domain.holds(split.rows.item))
@@ -39,10 +44,15 @@ class HeldOut:
             self.is_evaluated &= ~flags
 
     def __iter__(self) -> Iterator[RankingBatch]:
+        return self.batches(self.domain.size)
+
+    def batches(self, width: int) -> Iterator[RankingBatch]:
+        """Under full ranking, with as many lines as there is room for at `width` scores each."""
         settings = self.split.settings
         if settings.sampled_candidates is None:
             by_row = settings.sequential and settings.held_out != "calendar"
-            return self._whole_domain(np.arange(len(self.rows)) if by_row else self.rows.user)
+            list_of_row = np.arange(len(self.rows)) if by_row else self.rows.user
+            return self._whole_domain(list_of_row, self._lines_per_batch(width))
         size = self.is_evaluated.sum() * settings.sampled_candidates
         compact = self._kept if size <= MAX_KEPT_CANDIDATES else self._sampled()
         return (
@@ -54,7 +64,7 @@ class HeldOut:
     def has_new_item(self) -> Flags:
         return ~self.split.is_ranked[self.rows.item]
 
-    def _exclusions(self, max_users: int) -> Iterator[tuple[str, Flags]]:
+    def _exclusions(self, max_users: int | None) -> Iterator[tuple[str, Flags]]:
         split, settings = self.split, self.split.settings
         if settings.sampled_candidates and settings.held_out not in ("calendar", "next"):
             yield "whose item has no training row", self.has_new_item
@@ -62,16 +72,15 @@ class HeldOut:
             yield reason, flags[self.numbers]
         if settings.cross_domain.drop_twins and split.twin_rows is not None:
             yield TWINS, split.twin_rows[self.numbers]
-        if self.phase == "valid":
+        if max_users is not None:
             users = np.unique(self.rows.user)
             np.random.default_rng(settings.cross_domain.seed).shuffle(users)
             yield "of users past max_valid_users", np.isin(self.rows.user, users[max_users:])
 
-    def _whole_domain(self, list_of_row: Ints) -> Iterator[RankingBatch]:
+    def _whole_domain(self, list_of_row: Ints, step: int) -> Iterator[RankingBatch]:
         evaluated, size = np.flatnonzero(self.is_evaluated), self.domain.size
         _, firsts, lines = np.unique(list_of_row[evaluated], True, True)
         cells = np.unique(lines * size + self.rows.item[evaluated] - self.domain.start)
-        step = self._lines_per_batch(size)
         for start in range(0, len(firsts), step):
             own = cells[slice(*cells.searchsorted([start * size, (start + step) * size]))]
             relevant = self._cells(own // size - start, own % size)
@@ -140,7 +149,8 @@ def by_domain(
     split: Split, phase: Phase, device: torch.device = CPU, max_users: int | None = None
 ) -> list[HeldOut]:
     """One for each evaluated domain, empty or not. Every caller gets the same objects."""
-    max_users = min(split.settings.max_valid_users, max_users or split.settings.max_valid_users)
+    if phase == "valid":
+        max_users = min(split.settings.max_valid_users, max_users or split.settings.max_valid_users)
     key = ("held out", phase, device, max_users)
     if key not in split.memo:
         domains = split.evaluated_domains

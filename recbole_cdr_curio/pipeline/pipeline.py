@@ -55,7 +55,11 @@ class Pipeline:
 
     def batches(self, n_lines: int, domain: Domain, k: int) -> list[slice]:
         """As many lines at a time as `leaders` has room for."""
-        return batches(n_lines, self._shortlist_width(domain, k) or domain.size)
+        return batches(n_lines, self.width(domain, k))
+
+    def width(self, domain: Domain, k: int) -> int:
+        """About how many scores `leaders` holds for a line on the CPU."""
+        return self._shortlist_width(domain, k) or domain.size
 
     def leaders(self, query: Query, k: int) -> Leaders:
         """The first `k` places of `rank`, or as many as the re-ranker is shown."""
@@ -121,10 +125,8 @@ class Pipeline:
 
     def _shortlist_width(self, domain: Domain, k: int) -> int | None:
         """None where every item is scored. A blend's sums run over them all."""
-        is_worth_it = (
-            domain.size >= shortlist.LEAST_ITEMS and self._depth(k) <= shortlist.MOST_PLACES
-        )
-        return self.scorer.shortlist_width(domain) if is_worth_it and not self.blend else None
+        is_short = self._depth(k) <= min(shortlist.MOST_PLACES, domain.size)
+        return self.scorer.shortlist_width(domain) if is_short and not self.blend else None
 
     def _from_shortlist(self, query: Query, k: int) -> tuple[Floats, Ints, Flags]:
         """The first `k` scores and columns, and the lines where another item might beat those."""

@@ -17,6 +17,7 @@ from recbole_cdr_curio.pipeline.shortlist import Head, Shortlist
 DENSE_ADVANTAGE = 32
 FEW_USERS = 16
 ITEMS_PER_HEAD_ITEM = 8
+LEAST_ITEMS_FOR_A_HEAD = 16_384  # with fewer, scoring them all is as quick
 ROUNDING_MARGIN = 1.001
 
 
@@ -104,7 +105,8 @@ class VectorScorer(Scorer):
         return _one_by_one(vectors, self._by_factor[query.domain.index])
 
     def shortlist_width(self, domain: Domain) -> int | None:
-        return domain.size // ITEMS_PER_HEAD_ITEM if self.items[domain.index].is_cpu else None
+        has_head = domain.size >= LEAST_ITEMS_FOR_A_HEAD and self.items[domain.index].is_cpu
+        return domain.size // ITEMS_PER_HEAD_ITEM if has_head else None
 
     def shortlist(self, query: Query) -> Shortlist:
         """The items with the longest vectors. No other scores above |u| |v|."""
@@ -159,6 +161,15 @@ class OwnDomainOnly(Scorer):
     serves_newcomers = True
 
     def score(self, query: Query) -> Tensor:
+        return self.scorer.score(self._as_newcomers(query))
+
+    def shortlist_width(self, domain: Domain) -> int | None:
+        return self.scorer.shortlist_width(domain)
+
+    def shortlist(self, query: Query) -> Shortlist:
+        return self.scorer.shortlist(self._as_newcomers(query))
+
+    def _as_newcomers(self, query: Query) -> Query:
         rows = query.histories.rows
         histories = Histories.of(rows.within(query.domain) if self.hides else rows, len(query))
-        return self.scorer.score(replace(query, users=np.full(len(query), -1), histories=histories))
+        return replace(query, users=np.full(len(query), -1), histories=histories)

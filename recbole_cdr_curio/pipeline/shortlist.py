@@ -6,7 +6,6 @@ import numpy as np
 
 from recbole_cdr_curio.core.rows import Flags, Floats, Ints
 
-LEAST_ITEMS = 16_384  # in a smaller domain, scoring them all is as quick
 MOST_PLACES = 512
 LEAST_GROUPS = 128
 ABOVE_ZERO = np.finfo(np.float32).tiny
@@ -35,13 +34,22 @@ class Entries:
 
         Of equal scores, the column with the lower `precedence` comes first.
         """
-        entries = self[np.lexsort((precedence[self.columns], -self.scores, self.lines))]
+        entries = self if len(self.lines) <= 4 * k * n_lines else self._down_to_the_kth(n_lines, k)
+        entries = entries[np.lexsort((precedence[entries.columns], -entries.scores, entries.lines))]
         place = np.arange(len(entries.lines)) - entries.lines.searchsorted(entries.lines)
         at = entries.lines, np.minimum(place, k)  # the extra column takes all the rest
         scores = np.full((n_lines, k + 1), -np.inf, np.float32)
         columns = np.zeros(scores.shape, np.int64)
         scores[at], columns[at] = entries.scores, entries.columns
         return scores[:, :k], columns[:, :k]
+
+    def _down_to_the_kth(self, n_lines: int, k: int) -> "Entries":
+        """A plain sort is many times quicker than one by three keys."""
+        # No score here is negative, so they order as their bits do.
+        keys = (self.lines.astype(np.int64) << 32) - self.scores.astype(np.float32).view(np.int32)
+        counts = np.bincount(self.lines, minlength=n_lines)
+        kth = np.sort(keys)[counts.cumsum() - counts + counts.clip(max=k) - 1]
+        return self[keys <= kth[self.lines]]
 
 
 NO_ENTRIES = Entries(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, np.float32))
@@ -74,9 +82,10 @@ class Shortlist:
 
     def whole(self, n_lines: int, width: int) -> Floats:
         """The scores of all items, where the others score 0."""
-        scores = np.zeros((n_lines, width), np.float32)
-        if self.head:
-            scores[:, self.head.columns] = self.head_scores
+        if self.head and self.head_scores is not None:
+            scores = np.pad(self.head_scores, ((0, 0), (0, 1))).take(self.head.place, axis=1)
+        else:
+            scores = np.zeros((n_lines, width), np.float32)
         if self.entries:
             scores[self.entries.lines, self.entries.columns] = self.entries.scores
         return scores

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from itertools import chain
 from tempfile import TemporaryDirectory
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -21,6 +22,7 @@ from recbole.utils import get_trainer, init_seed
 from recbole_cdr_curio.core.split import Phase, Split
 from recbole_cdr_curio.data.recency import recent_popularity
 from recbole_cdr_curio.data.splitters import before_test
+from recbole_cdr_curio.evaluation.accumulator import needs_every_score
 from recbole_cdr_curio.evaluation.figures import Evaluation, evaluate
 from recbole_cdr_curio.evaluation.held_out import held_out, validation_batches
 from recbole_cdr_curio.evaluation.summary import Summary
@@ -168,12 +170,16 @@ class Trained:
         return ready.evaluate_with(ready.pipeline(with_stages), loader, show_progress)
 
     def evaluate_with(
-        self, pipeline: Pipeline, loader: Any, show_progress: bool = False
+        self,
+        pipeline: Pipeline,
+        loader: Any,
+        show_progress: bool = False,
+        max_users: int | None = None,
     ) -> Evaluation:
-        """Any pipeline, on this split's batches."""
+        """Any pipeline, on this split's batches; with `max_users`, on a sample in each domain."""
         phase = loader.dataset.phase
         empty = Evaluation(self.config, self.dataset, self.split, phase)
-        return evaluate(empty, pipeline, self._batches(loader, phase), show_progress)
+        return evaluate(empty, pipeline, self._batches(loader, pipeline, max_users), show_progress)
 
     def summary(self, loader: Any, tested: Evaluation) -> Summary:
         """`tested`, beside best sellers on the same batches."""
@@ -183,9 +189,16 @@ class Trained:
         theirs = self.as_of(tested.phase).evaluate_with(best_sellers, loader)
         return Summary(self.split, tested, theirs)
 
-    def _batches(self, loader: Any, phase: Phase) -> Iterable[RankingBatch]:
+    def _batches(
+        self, loader: Any, pipeline: Pipeline, max_users: int | None
+    ) -> Iterable[RankingBatch]:
+        phase, device, k = loader.dataset.phase, self.config["device"], max(self.config["topk"])
         if not draws_by_loader(self.config) or self.config["eval_args"]["mode"][phase] == "full":
-            return (b for rows in held_out(self.split, phase, self.config["device"]) for b in rows)
+            is_whole = needs_every_score(self.config) or device.type != "cpu"
+            return chain.from_iterable(
+                rows if is_whole else rows.batches(pipeline.width(rows.domain, k))
+                for rows in held_out(self.split, phase, device, max_users)
+            )
         if not settings_of(self.config).own_loaders:  # drawn anew, as RecBole would
             return batches_of(loader, self.split)
         if ("drawn", phase) not in self.split.memo:  # once, and under the split's seed

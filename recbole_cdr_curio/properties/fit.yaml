@@ -1,5 +1,5 @@
 # What `fit` tries beside best sellers, each up to so many training rows.
 candidates:
   by_time: {TrendRank: ~, IFMF: 2000000}
-  otherwise: {TrendRank: ~, GraphBridge: 300000, IFMF: 2000000}
+  otherwise: {TrendRank: ~, GraphBridge: ~, IFMF: 2000000}
 settings: {metrics: [NDCG, Hit], topk: [10], valid_metric: NDCG@10}

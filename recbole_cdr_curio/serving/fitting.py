@@ -168,7 +168,9 @@ def _on_other_domains(chosen: Trial) -> str:
         return f"Whether the other domains help is not known: {chosen.name} reads no histories."
     whole, own_only = (
         tested.evaluate_with(
-            replace(pipeline, scorer=OwnDomainOnly(pipeline.scorer, hides)), chosen.loaders["test"]
+            replace(pipeline, scorer=OwnDomainOnly(pipeline.scorer, hides)),
+            chosen.loaders["test"],
+            max_users=tested.split.settings.max_valid_users,
         )
         for hides in (False, True)
     )

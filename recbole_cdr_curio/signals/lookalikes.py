@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from recbole_cdr_curio.core.rows import Floats, Ints
+from recbole_cdr_curio.core.rows import Floats
 from recbole_cdr_curio.signals.clock import Recent
 from recbole_cdr_curio.signals.content import centred, is_given, nearest
 from recbole_cdr_curio.signals.items import ItemSignals
-from recbole_cdr_curio.signals.matrices import Votes, best_of_product, pruned, sparse
+from recbole_cdr_curio.signals.matrices import Asked, Votes, best_of_product, pruned, sparse
 from recbole_cdr_curio.signals.text import TextEncoder, unit_vectors
 
 ITEMS_PER_TERM = 500  # those in which it weighs most, so that common words cost little
@@ -45,5 +45,6 @@ class Lookalikes:
     def votes(self, recent: Recent, ways: Floats) -> Votes:
         return Votes(recent.user, ways, self.closeness[recent.item])
 
-    def signals(self, recent: Recent, ways: Floats, items: Ints) -> list[Floats]:
-        return [np.log1p(VOTE_GAIN * self.votes(recent, ways).at(items)), self.own.take(items, 0)]
+    def signals(self, recent: Recent, ways: Floats, asked: Asked) -> list[Floats]:
+        votes = self.votes(recent, ways).at(asked)
+        return [np.log1p(VOTE_GAIN * votes), self.own.take(asked.items, 0)]

@@ -13,6 +13,27 @@ TERM_COST = 16  # of renumbering a term, against clearing a column or copying 16
 
 
 @dataclass(frozen=True, eq=False)
+class Asked:
+    """A line of items for each user. Its cells are numbered from 1, and 0 takes all other votes."""
+
+    items: Ints
+    cells: np.ndarray  # in the shape of `items`
+    column_of: np.ndarray  # each item's place among those that anyone is asked about, from 1
+    cell_of: np.ndarray  # users x those places
+
+    @staticmethod
+    def of(items: Ints, n_items: int) -> "Asked":
+        column_of = np.zeros(n_items, dtype=np.int32)
+        column_of[items] = 1
+        distinct = column_of.nonzero()[0]
+        column_of[distinct] = np.arange(1, len(distinct) + 1)
+        cell_of = np.zeros((len(items), len(distinct) + 1), dtype=np.int32)
+        places = np.arange(len(items))[:, None], column_of[items]
+        cell_of[places] = np.arange(1, items.size + 1).reshape(items.shape)
+        return Asked(items, cell_of[places], column_of, cell_of)
+
+
+@dataclass(frozen=True, eq=False)
 class Votes:
     """For a batch of users, rows of a table that each speak for some items."""
 
@@ -20,20 +41,13 @@ class Votes:
     weights: Floats  # rows x ways to weigh them
     table: sp.csr_array  # rows x items
 
-    def at(self, items: Ints) -> Floats:
-        """Each user's weighted sums at their own line of `items`: users x items x ways."""
-        asked, columns = np.unique(items, return_inverse=True)
-        column_of = np.zeros(self.table.shape[1], dtype=np.int32)
-        column_of[asked] = np.arange(1, len(asked) + 1)
-        # The cells of `items` are numbered from 1; every vote for another item falls into cell 0.
-        cell_of = np.zeros((len(items), len(asked) + 1), dtype=np.int32)
-        cells = np.arange(len(items))[:, None], columns + 1
-        cell_of[cells] = np.arange(1, items.size + 1).reshape(items.shape)
-        line_starts = np.repeat(self.user * cell_of.shape[1], np.diff(self.table.indptr))
-        voted = cell_of.ravel().take(line_starts + column_of.take(self.table.indices))
-        shape = items.size + 1, len(self.user)
+    def at(self, asked: Asked) -> Floats:
+        """Each user's weighted sums at their own line of items: users x items x ways."""
+        line_starts = np.repeat(self.user * asked.cell_of.shape[1], np.diff(self.table.indptr))
+        voted = asked.cell_of.ravel().take(line_starts + asked.column_of.take(self.table.indices))
+        shape = asked.items.size + 1, len(self.user)
         by_cell = sp.csc_array((self.table.data, voted, self.table.indptr), shape)
-        return (by_cell @ self.weights.astype(np.float32))[cell_of[cells]]
+        return (by_cell @ self.weights.astype(np.float32)).take(asked.cells, 0)
 
     def best(self, n_users: int, start: int, stop: int, k: int) -> Ints:
         """Each user's `k` items from `start` to `stop` with the most votes, padded with 0."""

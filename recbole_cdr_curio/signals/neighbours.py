@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from recbole_cdr_curio.core.rows import Floats, Ints
 from recbole_cdr_curio.signals.clock import Recent, Scales
 from recbole_cdr_curio.signals.matrices import (
+    Asked,
     Votes,
     best_of_product,
     normalised,
@@ -110,15 +111,17 @@ class Neighbours:
         return [near, self.lasting_peers.votes(lasting), self.recent_peers.votes(latest)]
 
     def signals(
-        self, recent: Recent, ways: Floats, votes: list[Votes], items: Ints
+        self, recent: Recent, ways: Floats, votes: list[Votes], asked: Asked
     ) -> dict[str, list[Floats]]:
         votes = [Votes(recent.user, ways, self.following[recent.item]), *votes]
-        following, near, *peers = (np.log1p(VOTE_GAIN * each.at(items)) for each in votes)
+        following, near, *peers = (np.log1p(VOTE_GAIN * each.at(asked)) for each in votes)
         n_ways = ways.shape[1]
         lines = (recent.user[:, None] * n_ways + np.arange(n_ways)).ravel()
         shape = recent.n_users * n_ways, self.near.shape[0]
         histories = sparse(ways.ravel(), lines, recent.item.repeat(n_ways), shape)
-        alike, audiences = zip(*(s.cosines(histories, items) for s in self.spaces), strict=True)
+        alike, audiences = zip(
+            *(s.cosines(histories, asked.items) for s in self.spaces), strict=True
+        )
         return {"bought_together": [following, near, *alike], "similar_users": [*peers, *audiences]}
 
 

@@ -27,8 +27,8 @@ class Network:
     outer: Tensor  # v
 
     def __call__(self, signals: Tensor) -> Tensor:
-        z = (signals - self.mean) / self.spread
-        return z @ self.linear + (z @ self.inner + self.bias).relu() @ self.outer
+        z = (signals - self.mean).div_(self.spread)
+        return z @ self.linear + (z @ self.inner).add_(self.bias).relu_() @ self.outer
 
     def shares(self, signals: Tensor) -> Tensor:
         """f(x) - f(mean), divided among the signals by their exact integrated gradients."""

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from recbole_cdr_curio.core.catalogue import Domain
 from recbole_cdr_curio.core.rows import Histories, Ints
+from recbole_cdr_curio.core.threads import side_by_side
 from recbole_cdr_curio.signals.network import Network
 from recbole_cdr_curio.signals.snapshot import Signals, Snapshot, stacked
 
@@ -37,13 +38,16 @@ class Ranker:
     def candidates(self, histories: Histories, domain: Domain) -> tuple[Tensor, Tensor]:
         """Users x `n_candidates` item ids, padded with 0; and their logits."""
         shape = len(histories), self.snapshot.n_candidates
-        items, logits = np.zeros(shape, dtype=np.int64), torch.zeros(shape)
-        for users in _batches(*shape):
+        items, logits = np.zeros(shape, dtype=np.int64), np.zeros(shape, dtype=np.float32)
+
+        def fill(users: Ints) -> None:
             reading = self.snapshot.read(histories.take(users), domain)
             items[users] = self.snapshot.candidates(reading)
             signals = self.snapshot.signals(reading, items[users])
-            logits[users] = self.score(torch.from_numpy(stacked(signals)))
-        return torch.from_numpy(items), logits
+            logits[users] = self.score(torch.from_numpy(stacked(signals))).numpy()
+
+        side_by_side(fill, list(_batches(*shape)))
+        return torch.from_numpy(items), torch.from_numpy(logits)
 
     def logits(self, histories: Histories, domain: Domain, items: Tensor) -> Tensor:
         """For a line of any of the domain's items for each user."""

@@ -12,7 +12,7 @@ from recbole_cdr_curio.core.rows import Floats, Histories, Ints, Rows
 from recbole_cdr_curio.signals.clock import LATELY, Recent, Scales
 from recbole_cdr_curio.signals.items import ItemSignals
 from recbole_cdr_curio.signals.lookalikes import Lookalikes
-from recbole_cdr_curio.signals.matrices import Votes, padded, sparse
+from recbole_cdr_curio.signals.matrices import Asked, Votes, padded, sparse
 from recbole_cdr_curio.signals.neighbours import Neighbours
 from recbole_cdr_curio.signals.settings import TrendRankSettings
 from recbole_cdr_curio.signals.timeline import Timeline
@@ -156,10 +156,11 @@ class Snapshot:
         """The very first signal is log recent popularity. No signal depends on the other items."""
         domain, recent, ways = reading.domain, reading.recent, reading.ways
         items = self.numbers[items]
+        asked = Asked.of(items, len(self.ids))
         groups = {
             "trend": [self.items.trend.take(items, 0)],
             "recent_buyers": [self.items.buyers.take(items, 0)],
-            **self.neighbours.signals(recent, ways, reading.votes, items),
+            **self.neighbours.signals(recent, ways, reading.votes, asked),
             "habits": [self._habits(recent, domain)[:, None].repeat(items.shape[1], axis=1)],
         }
         if self.timeline:
@@ -167,11 +168,11 @@ class Snapshot:
             groups["trend"] += self.timeline.signals(items, recent.idle, self.scales)
             groups["trend"].append(np.arcsinh(32 * since_launch))
         if self.lookalikes:
-            groups["text"] = self.lookalikes.signals(recent, ways, items)
+            groups["text"] = self.lookalikes.signals(recent, ways, asked)
         if self.everywhere is not None:
             groups["all_domains"] = [self.everywhere.take(items, 0)]
         if self.repeat_rate is not None:
-            own = np.log1p(self._own_votes(recent).at(items))
+            own = np.log1p(self._own_votes(recent).at(asked))
             groups["bought_before"] = [own, self.repeat_rate[items]]
         return {
             name: np.concatenate([np.atleast_3d(x) for x in group], axis=2, dtype=np.float32)

@@ -29,7 +29,7 @@ CASES = st.integers(0, 999), st.integers(1, 60), st.sampled_from([None, 0.3, 0.9
 @pytest.fixture(autouse=True, scope="module")
 def small_domains_count_as_large():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(shortlist, "LEAST_ITEMS", 0)
+        patch.setattr("recbole_cdr_curio.pipeline.scorer.LEAST_ITEMS_FOR_A_HEAD", 0)
         patch.setattr(shortlist, "LEAST_GROUPS", 4)
         yield
 
@@ -92,5 +92,5 @@ def test_what_is_tested_and_served_is_the_same_either_way(tmp_path, monkeypatch,
         return run.result(), lists[["user", "rank", "item", "basis"]].to_numpy().tolist()
 
     short = outcome()
-    monkeypatch.setattr(shortlist, "LEAST_ITEMS", 10**9)
+    monkeypatch.setattr(shortlist, "MOST_PLACES", 0)
     assert short == outcome()

@@ -8,7 +8,13 @@ import torch
 from recbole_cdr_curio.core.rows import Histories
 from recbole_cdr_curio.signals import backtests
 from recbole_cdr_curio.signals.clock import Recent, Scales
-from recbole_cdr_curio.signals.matrices import Votes, best_of_product, pruned, singular_vectors
+from recbole_cdr_curio.signals.matrices import (
+    Asked,
+    Votes,
+    best_of_product,
+    pruned,
+    singular_vectors,
+)
 from recbole_cdr_curio.signals.neighbours import followers
 from recbole_cdr_curio.signals.network import Network
 from recbole_cdr_curio.signals.timeline import Timeline
@@ -27,7 +33,9 @@ def test_votes_add_up_as_a_dense_product_does(rng):
     items = rng.integers(12, size=(3, 20))
     dense = np.einsum("ur,rw,ri->uiw", user == np.arange(3)[:, None], weights, table.toarray())
     votes = Votes(user, weights, table)
-    assert votes.at(items) == pytest.approx(dense[np.arange(3)[:, None], items], abs=1e-6)
+    assert votes.at(Asked.of(items, votes.table.shape[1])) == pytest.approx(
+        dense[np.arange(3)[:, None], items], abs=1e-6
+    )
     best = 4 + np.argsort(-dense.sum(axis=2)[:, 4:10], axis=1)[:, :2]
     assert votes.best(3, 4, 10, 2).tolist() == [best[0].tolist(), [0, 0], best[2].tolist()]
 
