@@ -22,12 +22,35 @@ def needs_every_score(config: Config) -> bool:
     return any(map(Register(config).need, ("rec.first_rank", "rec.meanrank")))
 
 
+class _Lines:
+    """A table that doubles its room.
+
+    A small tensor for each batch would be cut from the memory that the batch's scores have just
+    freed, which the next batch then could not use: gigabytes, over a large test.
+    """
+
+    def __init__(self) -> None:
+        self._table, self._count = torch.zeros(0), 0
+
+    def append(self, lines: Tensor) -> None:
+        stop = self._count + len(lines)
+        if stop > len(self._table):
+            larger = lines.new_empty(2 * stop, *lines.shape[1:])
+            if self._count:
+                larger[: self._count] = self.all()
+            self._table = larger
+        self._table[self._count : stop], self._count = lines, stop
+
+    def all(self) -> Tensor:
+        return self._table[: self._count]
+
+
 class MetricAccumulator:
     def __init__(self, config: Config, inputs: MetricInputs) -> None:
         self.config, self.inputs = config, inputs
         self.evaluator = Evaluator(config)
         self.needs = Register(config).need
-        self.batches: dict[str, list[Tensor]] = defaultdict(list)
+        self.batches: dict[str, _Lines] = defaultdict(_Lines)
         self._per_list: pd.DataFrame | None = None
 
     def add(self, batch: RankingBatch, ranking: Ranking | Leaders) -> None:
@@ -46,7 +69,7 @@ class MetricAccumulator:
         self._per_list = None
 
     def collected(self, name: str) -> Tensor:
-        return torch.cat(self.batches[name]).cpu()
+        return self.batches[name].all().cpu()
 
     def figures(self) -> dict[str, float]:
         return {key: float(value) for key, value in self.evaluator.evaluate(self._struct()).items()}
