@@ -18,6 +18,7 @@ ELSEWHERE = re.compile(r"data get|properties/plans|curio script|^make|-m benchma
 # The file that a page's first YAML block stands for.
 YAML_FILES = {
     "benchmarking": "plan.yaml",
+    "research": "mine.yaml",
     "tuning": "space.yaml",
     "recbole-cdr": "books-films.yaml",
 }

@@ -1,4 +1,4 @@
-# The backtest. docs/results.md has the commands that import `beauty-electronics`.
+# The backtest. dataset/README.md has the commands that import `beauty-electronics`.
 title: Backtest
 datasets: [beauty-electronics]
 columns: [NDCG@10, Hit@10]

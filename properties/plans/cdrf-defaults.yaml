@@ -1,4 +1,4 @@
-# CdRF's defaults, beside a random order of as many candidates. docs/curiosity-experiments.md says
+# CdRF's defaults, beside a random order of as many candidates. dataset/README.md says
 # how to import Ciao.
 title: CdRF's defaults against the random control
 datasets:
@@ -12,7 +12,7 @@ settings:
   valid_metric: Precision@10
   metric_decimal_place: 6
 reference: IFMF
-precision_losses: [0.05, 0.1]
+precision_losses: [0.034, 0.04, 0.06]  # what CdRF loses on each
 
 models:
   - IFMF

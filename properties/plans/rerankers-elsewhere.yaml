@@ -1,5 +1,5 @@
-# The defaults of `adaptive`, on other data and over other models. Import the data sets first:
-# Ciao with its trust links as `ciao`, and Amazon Beauty and Electronics as `beauty-electronics`.
+# The defaults of `adaptive`, on other data and over other models. dataset/README.md says how to
+# import the data sets.
 title: The adaptive re-ranker elsewhere
 datasets: [ciao, beauty-electronics, ml-100k]
 settings:

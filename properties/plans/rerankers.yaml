@@ -1,5 +1,5 @@
 # Precision against diversity at top 5, for the re-rankers over IFMF. The curves cover the settings;
-# the three single points show what a user gets who tunes nothing.
+# the two single points show what a user gets who tunes nothing.
 title: Re-rankers over IFMF
 datasets: [ml-100k, ml-1m]
 seeds: [2020]
@@ -15,7 +15,6 @@ models:
   - IFMF
   - {label: "adaptive, defaults", model: IFMF, settings: {rerank: {method: adaptive}}}
   - {label: "adaptive, no loss", model: IFMF, settings: {rerank: {method: adaptive, max_precision_loss: 0}}}
-  - {label: "CdRF, 1% loss", model: IFMF, settings: {rerank: {method: secm, max_precision_loss: 0.01}}}
 
   - label: adaptive
     model: IFMF

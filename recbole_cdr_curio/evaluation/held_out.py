@@ -19,6 +19,7 @@ from recbole_cdr_curio.evaluation.candidates import sample_candidates
 from recbole_cdr_curio.pipeline.ranking import Cells
 from recbole_cdr_curio.pipeline.ranking_batch import RankingBatch, ValidationBatches
 
+PAST_THE_SAMPLE = "of users past max_valid_users"
 MAX_KEPT_CANDIDATES = 20_000_000  # more than these are drawn again, to the same result, each time
 
 
@@ -75,7 +76,7 @@ class HeldOut:
         if max_users is not None:
             users = np.unique(self.rows.user)
             np.random.default_rng(settings.cross_domain.seed).shuffle(users)
-            yield "of users past max_valid_users", np.isin(self.rows.user, users[max_users:])
+            yield PAST_THE_SAMPLE, np.isin(self.rows.user, users[max_users:])
 
     def _whole_domain(self, list_of_row: Ints, step: int) -> Iterator[RankingBatch]:
         evaluated, size = np.flatnonzero(self.is_evaluated), self.domain.size

@@ -3,6 +3,7 @@
 What that takes is worked out once for a model's weights, and travels in its checkpoint.
 """
 
+import gc
 import logging
 import sys
 from collections.abc import Iterable, Iterator
@@ -148,6 +149,12 @@ class Trained:
         model = fit_anew(config, dataset, self.settled(), stored)
         return Trained(self.config, model, dataset, validated=self)
 
+    def free_memory(self) -> None:
+        """Drop what testing has built. It is built again if it is asked for."""
+        derived(self.model).refitted = None
+        self.dataset.split.memo.clear()
+        gc.collect()
+
     def settled(self) -> dict[str, Any]:
         """What a refit takes over."""
         choices = self.model.choices() if isinstance(self.model, SplitModel) else None
@@ -181,12 +188,12 @@ class Trained:
         empty = Evaluation(self.config, self.dataset, self.split, phase)
         return evaluate(empty, pipeline, self._batches(loader, pipeline, max_users), show_progress)
 
-    def summary(self, loader: Any, tested: Evaluation) -> Summary:
+    def summary(self, loader: Any, tested: Evaluation, max_users: int | None = None) -> Summary:
         """`tested`, beside best sellers on the same batches."""
         split, is_calendar = tested.split, tested.split.settings.held_out == "calendar"
         counts = recent_popularity(split) if is_calendar else split.popularity
         best_sellers = Pipeline(popularity_scorer(split, counts), Fallback.of(split))
-        theirs = self.as_of(tested.phase).evaluate_with(best_sellers, loader)
+        theirs = self.as_of(tested.phase).evaluate_with(best_sellers, loader, max_users=max_users)
         return Summary(self.split, tested, theirs)
 
     def _batches(

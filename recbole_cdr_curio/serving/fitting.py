@@ -16,6 +16,7 @@ from recbole_cdr_curio.core.defaults import defaults
 from recbole_cdr_curio.core.errors import ConfigError
 from recbole_cdr_curio.core.split import Split
 from recbole_cdr_curio.evaluation.figures import Evaluation
+from recbole_cdr_curio.evaluation.held_out import PAST_THE_SAMPLE, by_domain
 from recbole_cdr_curio.evaluation.summary import LEVEL, Summary, describe, gap
 from recbole_cdr_curio.pipeline.scorer import OwnDomainOnly
 from recbole_cdr_curio.plugin.config.layers import Layer, merge, parsed
@@ -27,6 +28,7 @@ from recbole_cdr_curio.serving.served import Served
 log = logging.getLogger(__name__)
 
 BEST_SELLERS = "RecentPop"
+MAX_TEST_USERS: int = defaults("fit")["max_test_users"]
 
 
 @dataclass(frozen=True)
@@ -69,13 +71,23 @@ class Trial:
 
     @cached_property
     def summary(self) -> Summary:
-        return self.trained.summary(
-            self.loaders["test"], self.trained.evaluate(self.loaders["test"])
-        )
+        tested, loader = self.trained.as_of("test"), self.loaders["test"]
+        figures = tested.evaluate_with(tested.pipeline(), loader, max_users=MAX_TEST_USERS)
+        return self.trained.summary(loader, figures, MAX_TEST_USERS)
 
 
 def fit(job: Job, model: str | None = None, beneath: Layer | None = None) -> Served:
     """With a `model`, that one is served whatever the figures say."""
+    chosen, backtest, report = _choose_and_test(job, model, beneath)
+    chosen.free_memory()
+    log.info(f"Refitting {chosen.config['model']} on every row.")
+    records = backtest.astype(object).where(backtest.notna(), None).to_dict("records")
+    return replace(to_serve(chosen), backtest=records, report="\n".join(report))
+
+
+def _choose_and_test(
+    job: Job, model: str | None, beneath: Layer | None
+) -> tuple[Trained, pd.DataFrame, list[str]]:
     first = job.config(model or BEST_SELLERS, beneath)
     dataset = built_dataset(first)
     split: Split = dataset.split
@@ -98,9 +110,7 @@ def fit(job: Job, model: str | None = None, beneath: Layer | None = None) -> Ser
     if split.counted("test").any():
         log.info(f"Testing {chosen.name}.")
         report += _tested(chosen, backtest)
-    log.info(f"Refitting {chosen.name} on every row.")
-    records = backtest.astype(object).where(backtest.notna(), None).to_dict("records")
-    return replace(to_serve(chosen.trained), backtest=records, report="\n".join(report))
+    return chosen.trained, backtest, report
 
 
 def built_dataset(config: Config) -> Any:
@@ -155,6 +165,10 @@ def _tested(chosen: Trial, backtest: pd.DataFrame) -> Iterator[str]:
         yield f"On the test rows they have {metric} {own:.4f}."
     else:
         yield summary.verdict()
+    tested = summary.model
+    parts = by_domain(tested.split, "test", tested.config["device"], MAX_TEST_USERS)
+    if any(PAST_THE_SAMPLE in part.left_out for part in parts):
+        yield f"The test ranked a sample of at most {MAX_TEST_USERS:,} users in each domain."
     if len(chosen.trained.split.domains) > 1:
         yield _on_other_domains(chosen)
 

@@ -42,6 +42,7 @@ STORED = (
 )
 
 ROWS_IN_ALL_BACKTESTS = 2_000_000
+ROWS_FOR_ONE_BACKTEST = 4_000_000  # from here, one has all the lists that training takes
 UNKNOWN_COLD_SHARE = 0.3
 TRUSTS = 1.0, 0.5, 0.25, 0.0
 STANDARD_ERRORS = 1.5
@@ -68,7 +69,8 @@ def fit_trendrank(
     later = rows[:0] if validation is None or settled else validation
     choices = settled or _first_choices(rows, later, n_items, domains, task)
     rng = np.random.default_rng(seed)
-    n = min(settings.n_backtests, max(2, ROWS_IN_ALL_BACKTESTS // max(len(rows), 1)))
+    fewest = 1 if len(rows) > ROWS_FOR_ONE_BACKTEST else 2
+    n = min(settings.n_backtests, max(fewest, ROWS_IN_ALL_BACKTESTS // max(len(rows), 1)))
     sampler = Sampler(
         np.flatnonzero(np.bincount(rows.item)), max(1, settings.training_lists // n), rng
     )

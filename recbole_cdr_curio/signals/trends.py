@@ -82,7 +82,9 @@ def distinct(rows: Rows) -> Rows:
     is_last = np.diff(pairs[order], append=-1) != 0
     if is_last.all():
         return rows
-    order = np.lexsort([-ages(rows), pairs])
+    repeats = ~is_last | np.roll(~is_last, 1)
+    among = order[repeats]
+    order[repeats] = among[np.lexsort([-ages(rows)[among], pairs[among]])]
     return rows[np.sort(order[is_last])]
 
 

@@ -8,6 +8,7 @@ from recbole.utils.case_study import full_sort_scores, full_sort_topk
 
 from recbole_cdr_curio import register_model
 from recbole_cdr_curio.core import topk
+from recbole_cdr_curio.evaluation.held_out import held_out
 from tests.support import generate, prepare, write_pair, write_single
 
 STOCK_METRICS = [
@@ -204,10 +205,8 @@ def test_case_study_serves_a_user_with_no_test_rows(pair):
 def test_eval_batch_size_bounds_a_batch_and_moves_no_figure(pair):
     usual, small = (prepare("IFMF", pair, given).fit() for given in ({}, {"eval_batch_size": 600}))
     assert small.result() == usual.result()
-    batches = [
-        run.trainer.evaluation.by_domain[run.split.domains[1]].batches for run in (usual, small)
-    ]
-    assert [max(map(len, each["rec.users"])) for each in batches] == [140, 10]
+    parts = [held_out(run.split, "test")[1] for run in (usual, small)]
+    assert [max(len(batch.query) for batch in each) for each in parts] == [140, 10]
 
 
 def test_recboles_sampled_candidates_stay_the_same_for_our_models(tmp_path):

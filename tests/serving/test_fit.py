@@ -10,7 +10,7 @@ import pytest
 
 from recbole_cdr_curio import Recommender
 from recbole_cdr_curio.cli.main import main
-from recbole_cdr_curio.pipeline.scorers import bridge
+from recbole_cdr_curio.pipeline.scorers import bridge_search
 from recbole_cdr_curio.serving import export
 from tests.support import generate, prepare, shop, write_pair
 
@@ -73,7 +73,7 @@ def test_fit_and_like_serve_what_run_and_export_do(pair, model, settings, monkey
     flags = [f"--{key}={value}" for key, value in settings.items()]
 
     assert main([*words, "--model", model, *flags, "--out", "fitted"]) == 0
-    monkeypatch.delattr(bridge, "_best_mix")  # nothing is searched
+    monkeypatch.delattr(bridge_search, "_ExactSearch")  # nothing is searched
     assert main([*words, "--like", "fitted", "--out", "refreshed"]) == 0
 
     expected = Recommender.load("exported").recommend()
@@ -112,3 +112,13 @@ def test_a_history_is_read_by_the_columns_of_the_fit():
 
     assert set(lists["user"]) == {"new"} and set(lists["basis"]) == {"model"}
     assert set(books["item_id"]) - set(lists["item"]) == set(history["item_id"])
+
+
+def test_a_large_test_is_of_a_sample_and_says_so(monkeypatch):
+    whole = Recommender.fit(ORDERS, **COLUMNS, model="IFMF")
+    monkeypatch.setattr("recbole_cdr_curio.serving.fitting.MAX_TEST_USERS", 40)
+    sampled = Recommender.fit(ORDERS, **COLUMNS, model="IFMF")
+
+    assert ["at most 40 users" in each.report for each in (whole, sampled)] == [False, True]
+    assert not whole.backtest["test_ndcg@10"].equals(sampled.backtest["test_ndcg@10"])
+    pd.testing.assert_frame_equal(whole.recommend(), sampled.recommend())
