@@ -49,6 +49,8 @@ def choose(
             other_gain, other_mix = search.best_mix(domain, other, batches, mix)
             if other_gain > gain:
                 gain, walk, mix = other_gain, other, other_mix
+        if approximates and walk != settings_in(chosen[domain.index])[0]:
+            mix = max((gain, mix), search.best_mix(domain, walk, batches, None))[1]
         chosen[domain.index] = chosen.new_tensor([*walk, *mix])
         log.info(f"GraphBridge on {domain.name}: {walk}, {mix}")
     return chosen
@@ -77,7 +79,7 @@ class _ExactSearch:
 
 
 class _SketchSearch:
-    """Each mix costs a pass of its own, so one setting changes at a time."""
+    """Each mix costs a pass of its own, so few are tried, and fewer once there is a mix so far."""
 
     def __init__(self, bridge: Bridge, options: GraphBridgeSettings, fallback: Fallback) -> None:
         self.sketch, self.options, self.fallback = Sketch(bridge), options, fallback
@@ -95,10 +97,18 @@ class _SketchSearch:
                 sum(b.total_ndcg(pipeline.leaders(b.query, TUNING_DEPTH)) for b in batches)
             )
 
-        # Another walk mostly calls for another weight of popularity.
-        names = ["popularity_power"] if so_far else [*reversed(Mix._fields), "popularity_power"]
-        mix = so_far or Mix(*(getattr(self.options, name)[0] for name in Mix._fields))
-        for name in names:
-            others = (mix._replace(**{name: value}) for value in getattr(self.options, name))
-            mix = max([mix, *others], key=gain)
+        def with_best_power(mix: Mix) -> Mix:
+            """Uphill from where it stands."""
+            place = powers.index(mix.popularity_power)
+            near = (mix._replace(popularity_power=p) for p in powers[max(place - 1, 0) : place + 2])
+            best = max([mix, *near], key=gain)
+            return mix if best == mix else with_best_power(best)
+
+        options, powers = self.options, sorted(self.options.popularity_power)
+        mix = with_best_power(so_far or Mix(*(getattr(options, name)[0] for name in Mix._fields)))
+        if so_far is None:  # more hops bring in popular items, so each number has its own power
+            mix = max((with_best_power(mix._replace(hops=h)) for h in options.hops), key=gain)
+            mix = max(
+                (with_best_power(mix._replace(hop_gain=g)) for g in options.hop_gain), key=gain
+            )
         return gain(mix), mix
