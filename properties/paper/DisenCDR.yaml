@@ -7,6 +7,7 @@ leaky_slope: 0.1
 loss_type: BCE
 train_neg_sample_args: {distribution: uniform, sample_num: 1}
 beta: 0.9
+prior_weight: 1.0
 source_weight: 1.0
 target_weight: 1.0
 learner: adam
@@ -17,10 +18,7 @@ train_batch_size: 1024
 epochs: 50
 stopping_step: 50
 
-# The paper states neither. More noise, or a stronger prior, only delays learning.
-initial_std: 0.1
-prior_weight: 0.5
-
+initial_std: 0.693  # softplus(0)
 self_dropout: 0
 hidden_edges: 0
 popularity_weight: 0
