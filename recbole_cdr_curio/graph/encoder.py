@@ -68,7 +68,7 @@ class Encoder(nn.Module):
             message = self._delta(_product(side.outward, own, send))
             received = _product(side.inward, message, head.receive)
             own = self._delta(head(received, self._self_dropout(own)))
-            outputs.append(own.index_select(0, nodes).float())
+            outputs.append(own.index_select(0, nodes).to(self.std_bias.dtype))
 
         # Nothing is built on the last layer, so only the wanted nodes go through its heads.
         own = self._dropout(own)
@@ -95,7 +95,8 @@ class Encoder(nn.Module):
 
     def _posterior(self, around: Tensor, own: Tensor) -> Gaussian:
         own = self._self_dropout(own)
-        mean, std = (head(around @ head.receive, own).float() for head in (self.mean, self.std))
+        outputs = (head(around @ head.receive, own) for head in (self.mean, self.std))
+        mean, std = (each.to(self.std_bias.dtype) for each in outputs)  # never in bfloat16
         return Gaussian(self._delta(mean), F.softplus(std.add_(self.std_bias)) + MIN_STD)
 
     def _delta(self, values: Tensor) -> Tensor:
