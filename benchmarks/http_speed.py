@@ -167,7 +167,7 @@ def soak(users, requests, clients):
                 for user, status, body, seconds in replies:
                     counts[serial.get((user, body), "wrong") if status == 200 else "error"] += 1
                     slowest = max(slowest, seconds)
-            time.sleep(1)  # the old export is freed just after the swap
+            time.sleep(2)  # the old export is freed just after the swap
             sizes.append(process.memory_info().rss)
     print(
         f"Soak: {counts.total():,} requests from {clients} clients; {counts['error']} errors, "

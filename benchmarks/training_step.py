@@ -50,10 +50,11 @@ def main():
     parser.add_argument("--data_path", default="dataset")
     parser.add_argument("--steps", type=int, default=7)
     parser.add_argument("--defaults", action="store_true", help="our settings, not the paper's")
+    parser.add_argument("--amp", action="store_true", help="ours in bfloat16, if the device has it")
     args = parser.parse_args()
 
     files = [] if args.defaults else [PAPER / f"{args.model}.yaml"]
-    run = set_up(args.model, args.dataset, files, data_path=args.data_path)
+    run = set_up(args.model, args.dataset, files, data_path=args.data_path, enable_amp=args.amp)
     ours, plain = step_times(run, args.steps)
     print(f"{args.model} on {args.dataset}, {run.config['device']}:", end=" ")
     print(

@@ -37,7 +37,7 @@ class LiveExport:
     def __init__(self, folder: Path) -> None:
         self.folder = folder.absolute()  # not resolved: it may be a link that moves
         self._seen = self._tried = self._stamp()
-        self._retry_at = np.inf
+        self._retry_at, self._has_tried = np.inf, False
         self.state = self._load()
 
     def follow(self, poll_seconds: float) -> NoReturn:
@@ -47,6 +47,9 @@ class LiveExport:
 
     def poll(self) -> None:
         """Load files that have changed, once they have stood still since the last look."""
+        if self._has_tried:  # by now, the requests that held the old export are answered
+            self._has_tried = False
+            release_memory()
         before, self._seen = self._seen, self._stamp()
         if before != self._seen or (before == self._tried and time.monotonic() < self._retry_at):
             return
@@ -60,7 +63,7 @@ class LiveExport:
                 log.warning("Still serving the export loaded at %s: %s", self.state.loaded, cause)
             self.state = replace(self.state, error=cause)
             self._retry_at = time.monotonic() + RETRY_SECONDS
-        release_memory()
+        self._has_tried = True
 
     def _load(self) -> State:
         recommender = Recommender.load(self.folder)
