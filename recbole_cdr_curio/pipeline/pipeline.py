@@ -128,6 +128,7 @@ class Pipeline:
         is_short = self._depth(k) <= min(shortlist.MOST_PLACES, domain.size)
         return self.scorer.shortlist_width(domain) if is_short and not self.blend else None
 
+    @torch.no_grad()
     def _from_shortlist(self, query: Query, k: int) -> tuple[Floats, Ints, Flags]:
         """The first `k` scores and columns, and the lines where another item might beat those."""
         is_in = self.fallback.is_ranked.numpy()[query.domain.items]

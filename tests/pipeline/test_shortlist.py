@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from hypothesis import given, settings
@@ -81,6 +82,7 @@ def test_vectors_of_any_length(seed, k, barred_share):
     ("model", "more"),
     [
         ("IFMF", {"rerank": {"method": "mmr", "candidates": 6}}),
+        ("CDRIB", {}),
         ("GraphBridge", {"max_exact_rows": 0}),
         ("TrendRank", {"n_candidates": 6, "n_backtests": 2, "ranker_steps": 20}),
     ],
@@ -89,6 +91,8 @@ def test_what_is_tested_and_served_is_the_same_either_way(tmp_path, monkeypatch,
     def outcome():
         run, recommender = exported(model, write_pair(tmp_path, shop()), more, topk=[10])
         lists = recommender.recommend([*map("u{}".format, range(99)), "stranger"], k=8)
+        history = pd.DataFrame({"user": "new", "item": ["b40", "f41"]})
+        lists = pd.concat([lists, recommender.recommend_from_history(history, k=8)])
         return run.result(), lists[["user", "rank", "item", "basis"]].to_numpy().tolist()
 
     short = outcome()
