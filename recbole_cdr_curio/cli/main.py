@@ -18,7 +18,7 @@ from recbole_cdr_curio.core.errors import CurioError
 # import what takes long only inside it, so that `--help` is quick.
 COMMAND_MODULES: list[ModuleType] = [run, fit, demo, data, experiment, serving, serve]
 MAX_MESSAGE_LENGTH = 300  # of an error that is not ours
-OBJECTS_BETWEEN_COLLECTIONS = 200_000  # at Python's 700, a sixth of the start goes to collecting
+OBJECTS_BETWEEN_COLLECTIONS = 200_000  # at Python's 700, imports set off many collections
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -93,7 +93,7 @@ class Histories:
 
     def take(self, users: Ints) -> "Histories":
         """The histories of `users`, in that order."""
-        if len(users) == 1:  # as a server mostly asks; a slice takes a fifth of the time
+        if len(users) == 1:  # as a server mostly asks; a slice is quicker
             own = self.rows[self.offsets[users[0]] : self.offsets[users[0] + 1]]
             rows = Rows(np.zeros(len(own), np.int64), own.item, own.rating, own.time)
             return Histories(rows, np.array([0, len(own)]))

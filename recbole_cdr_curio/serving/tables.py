@@ -17,11 +17,12 @@ from recbole_cdr_curio.io.frames import frame_of
 from recbole_cdr_curio.serving.audience import Audience
 from recbole_cdr_curio.serving.new_domains import Allotment
 from recbole_cdr_curio.serving.new_products import NewProducts
+from recbole_cdr_curio.serving.output import SCHEMA
 from recbole_cdr_curio.serving.places import BASES, POPULARITY, Places
 from recbole_cdr_curio.serving.served import Served
 
 ROWS_PER_TABLE = 100_000
-HEADER = pd.Index(["user", "domain", "rank", "item", "score", "basis"])
+HEADER = pd.Index(SCHEMA.names)
 Columns = dict[str, np.ndarray]
 
 
