@@ -43,11 +43,17 @@ class Votes:
 
     def at(self, asked: Asked) -> Floats:
         """Each user's weighted sums at their own line of items: users x items x ways."""
-        line_starts = np.repeat(self.user * asked.cell_of.shape[1], np.diff(self.table.indptr))
-        voted = asked.cell_of.ravel().take(line_starts + asked.column_of.take(self.table.indices))
         shape = asked.items.size + 1, len(self.user)
-        by_cell = sp.csc_array((self.table.data, voted, self.table.indptr), shape)
+        by_cell = sp.csc_array((self.table.data, self._cells(asked), self.table.indptr), shape)
         return (by_cell @ self.weights.astype(np.float32)).take(asked.cells, 0)
+
+    def strongest(self, asked: Asked) -> Floats:
+        """The same with the largest single vote in place of the sum."""
+        cells, counts = self._cells(asked), np.diff(self.table.indptr)
+        strongest = np.zeros((self.weights.shape[1], asked.items.size + 1), dtype=np.float32)
+        for line, weights in zip(strongest, self.weights.astype(np.float32).T, strict=True):
+            np.maximum.at(line, cells, self.table.data * weights.repeat(counts))
+        return strongest.T.take(asked.cells, 0)
 
     def best(self, n_users: int, start: int, stop: int, k: int) -> Ints:
         """Each user's `k` items from `start` to `stop` with the most votes, padded with 0."""
@@ -55,6 +61,11 @@ class Votes:
         weights = sparse(self.weights.sum(axis=1), self.user, rows, (n_users, len(rows)))
         best = best_of_product(weights, self.table[:, start:stop], k)
         return padded(best.indices + start, np.diff(best.indptr), k)
+
+    def _cells(self, asked: Asked) -> np.ndarray:
+        """The cell that each entry of the table votes for."""
+        line_starts = np.repeat(self.user * asked.cell_of.shape[1], np.diff(self.table.indptr))
+        return asked.cell_of.ravel().take(line_starts + asked.column_of.take(self.table.indices))
 
 
 def padded(values: Ints, lengths: Ints, width: int) -> Ints:

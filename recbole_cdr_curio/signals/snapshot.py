@@ -1,10 +1,9 @@
 """All that the rows up to one moment say about any history: its candidates and their signals."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from recbole_cdr_curio.core.catalogue import Catalogue, Domain
 from recbole_cdr_curio.core.products import Products
@@ -15,6 +14,7 @@ from recbole_cdr_curio.signals.lookalikes import Lookalikes
 from recbole_cdr_curio.signals.matrices import Asked, Votes, padded, sparse
 from recbole_cdr_curio.signals.neighbours import Neighbours
 from recbole_cdr_curio.signals.settings import TrendRankSettings
+from recbole_cdr_curio.signals.shared_products import SharedProducts
 from recbole_cdr_curio.signals.timeline import Timeline
 from recbole_cdr_curio.signals.trends import ages, best_sellers, distinct, last_time
 
@@ -32,6 +32,7 @@ class Reading:
     recent: Recent
     ways: Floats  # rows x four ways to share out a history among its rows
     votes: list[Votes]  # of near items, and of each kind of peer
+    shared_votes: list[Votes]  # the same over all domains, where they share products
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +53,7 @@ class Snapshot:
     timeline: Timeline | None  # where trends are as of each user's own last row
     repeat_rate: Floats | None  # where a history's own items may be recommended
     lookalikes: Lookalikes | None  # where there is a product table
-    everywhere: Floats | None  # where domains share products: each item's product's trend
+    shared: SharedProducts | None  # where domains share products
 
     @staticmethod
     def of(
@@ -79,23 +80,21 @@ class Snapshot:
         ranges = tuple(
             (int(ids.searchsorted(d.start)), int(ids.searchsorted(d.stop))) for d in domains
         )
-        recent = Recent.of(histories, age, scales)
-        sizes = len(ids), scales, settings.n_neighbours, settings.n_factors, seed
-        if catalogue is None or catalogue.product is None:
-            neighbours, everywhere = Neighbours.of(recent, *sizes), None
-        else:
-            product = pd.factorize(catalogue.product[ids])[0]
-            pooled = Histories(
-                replace(histories.rows, item=product[histories.rows.item]), histories.offsets
-            )
-            everywhere = ItemSignals.of(pooled, age, len(ids), scales).trend[product]
-            neighbours = Neighbours.of(replace(recent, item=product[recent.item]), *sizes)
-            neighbours = neighbours.by_listing(product)
+        as_of_user &= bool(age.any())
+
+        def neighbours_of(recent: Recent) -> Neighbours:
+            sizes = settings.n_neighbours, settings.n_factors
+            return Neighbours.of(recent, len(ids), scales, *sizes, seed)
+
+        shared = None
+        if catalogue is not None and catalogue.product is not None:
+            listings = catalogue.product[ids], catalogue.domain_index(ids)
+            shared = SharedProducts.of(*listings, histories, age, scales, neighbours_of, as_of_user)
         lookalikes = None
         if products is not None:
             texts, vectors = products.content(n_items)
             own = texts[ids].tolist(), None if vectors is None else vectors[ids]
-            lookalikes = Lookalikes.of(*own, items, settings.n_neighbours)
+            lookalikes = Lookalikes.of(*own, items.popularity, settings.n_neighbours)
         return Snapshot(
             tuple(domains),
             scales,
@@ -107,11 +106,11 @@ class Snapshot:
             ranges,
             tuple(a + best_sellers(items.popularity[a:b], b - a) for a, b in ranges),
             items,
-            neighbours,
-            Timeline.of(histories.rows.item, age, ranges) if as_of_user and age.any() else None,
+            neighbours_of(Recent.of(histories, age, scales)),
+            Timeline.of(histories.rows.item, age, ranges) if as_of_user else None,
             np.log(n_rows[ids].clip(1) / items.n_buyers) if repeatable else None,
             lookalikes,
-            everywhere,
+            shared,
         )
 
     @property
@@ -128,14 +127,15 @@ class Snapshot:
         inside = domain.holds(self.ids[recent.item])
         parts = [weights * part * by for part in (inside, ~inside) for by in (1, recent.nearness)]
         ways = np.stack([x / np.maximum(recent.total(x), 1e-30)[recent.user] for x in parts], 1)
-        return Reading(
-            histories, domain, recent, ways, self.neighbours.votes(recent, weights, ways)
-        )
+        votes = self.neighbours.votes(recent, weights, ways)
+        shared_votes = self.shared.neighbours.votes(recent, weights, ways) if self.shared else []
+        return Reading(histories, domain, recent, ways, votes, shared_votes)
 
     def candidates(self, reading: Reading) -> Ints:
         """Half are best sellers. The history names the rest, and more best sellers fill up."""
         position, n, half = self._position(reading.domain), len(self.ids), self.n_candidates // 2
-        histories, recent, votes = reading.histories, reading.recent, [*reading.votes]
+        histories, recent = reading.histories, reading.recent
+        votes = [*reading.votes, *reading.shared_votes]
         if self.timeline:
             votes.append(self.timeline.votes(position, recent.idle, n))
         if self.lookalikes:
@@ -169,8 +169,9 @@ class Snapshot:
             groups["trend"].append(np.arcsinh(32 * since_launch))
         if self.lookalikes:
             groups["text"] = self.lookalikes.signals(recent, ways, asked)
-        if self.everywhere is not None:
-            groups["all_domains"] = [self.everywhere.take(items, 0)]
+        if self.shared:
+            votes = reading.shared_votes
+            groups["all_domains"] = self.shared.signals(recent, ways, votes, asked, self.scales)
         if self.repeat_rate is not None:
             own = np.log1p(self._own_votes(recent).at(asked))
             groups["bought_before"] = [own, self.repeat_rate[items]]

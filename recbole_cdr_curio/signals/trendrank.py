@@ -21,6 +21,7 @@ from recbole_cdr_curio.signals.neighbours import Neighbours, Peers, Space
 from recbole_cdr_curio.signals.network import Network, train
 from recbole_cdr_curio.signals.ranker import Choices, Ranker
 from recbole_cdr_curio.signals.settings import TrendRankSettings
+from recbole_cdr_curio.signals.shared_products import SharedProducts
 from recbole_cdr_curio.signals.snapshot import Snapshot
 from recbole_cdr_curio.signals.timeline import Timeline
 from recbole_cdr_curio.signals.trends import (
@@ -38,7 +39,7 @@ Task = Literal["calendar", "next", "random"]
 # All that a fitted ranker is built of.
 STORED = (
     *(Ranker, Choices, Network, Snapshot, Scales, ItemSignals),
-    *(Neighbours, Peers, Space, Timeline, Lookalikes),
+    *(Neighbours, Peers, Space, Timeline, Lookalikes, SharedProducts),
 )
 
 ROWS_IN_ALL_BACKTESTS = 2_000_000
@@ -86,10 +87,12 @@ def fit_trendrank(
         data = known, n_items, domains, choices.half_life, settings, seed
         return Snapshot.of(*data, task == "next", repeatable, catalogue, products)
 
-    parts: list[Examples] = []
-    for earlier, held_out in tqdm(cuts, "TrendRank", n, leave=False, delay=2, disable=None):
-        if len(earlier) and len(held_out):
-            parts += sampler.examples(snapshot(earlier), earlier, held_out)
+    parts = [
+        part
+        for earlier, held_out in tqdm(cuts, "TrendRank", n, leave=False, delay=2, disable=None)
+        if len(earlier) and len(held_out)
+        for part in sampler.examples(snapshot(earlier), earlier, held_out)
+    ]
     network = train(Examples.concat(parts), settings.ranker_steps, seed) if parts else None
     ranker = Ranker(snapshot(rows), network, choices)
     if network and (checks := list(sampler.examples(ranker.snapshot, rows, later))):

@@ -36,6 +36,10 @@ def test_votes_add_up_as_a_dense_product_does(rng):
     assert votes.at(Asked.of(items, votes.table.shape[1])) == pytest.approx(
         dense[np.arange(3)[:, None], items], abs=1e-6
     )
+    each = np.einsum("ur,rw,ri->ruiw", user == np.arange(3)[:, None], weights, table.toarray())
+    assert votes.strongest(Asked.of(items, votes.table.shape[1])) == pytest.approx(
+        each.max(axis=0)[np.arange(3)[:, None], items], abs=1e-6
+    )
     best = 4 + np.argsort(-dense.sum(axis=2)[:, 4:10], axis=1)[:, :2]
     assert votes.best(3, 4, 10, 2).tolist() == [best[0].tolist(), [0, 0], best[2].tolist()]
 
