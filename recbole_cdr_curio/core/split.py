@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from enum import IntEnum
 from functools import cached_property
 from typing import Any, Literal
@@ -189,6 +189,13 @@ class Split:
         if settings not in self.memo:
             self.memo[settings] = replace(self, settings=settings)
         return self.memo[settings]
+
+    def drop_tables(self) -> None:
+        """Free the copies of the rows that were derived. They are built again when asked for."""
+        for name in vars(self).keys() - {each.name for each in fields(self)}:
+            del vars(self)[name]
+        for key in [key for key, value in self.memo.items() if isinstance(value, Histories)]:
+            del self.memo[key]
 
     def fingerprint(self) -> str:
         """A digest of the positive rows, and of the raw ids that their numbers stand for."""

@@ -138,6 +138,7 @@ class Trained:
         if phase != "test" or before_test(split) is split:
             return self
         if known.refitted is None:
+            split.drop_tables()  # the refit builds its own
             refit = self.refit(self.dataset.resplit(before_test(split)), known.refit)
             known.refitted = refit.model, refit.dataset
         return Trained(self.config, *known.refitted, validated=self)
@@ -153,6 +154,7 @@ class Trained:
         """Drop what testing has built. It is built again if it is asked for."""
         derived(self.model).refitted = None
         self.dataset.split.memo.clear()
+        self.dataset.split.drop_tables()
         gc.collect()
 
     def settled(self) -> dict[str, Any]:
