@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from recbole_cdr_curio.cli.run import add_config_files
 from recbole_cdr_curio.data.names import SPLITS, published_sets
 
 COLUMNS = {
@@ -93,7 +94,7 @@ def add_commands(commands: Any) -> None:
 
     check = _add_action(actions, "audit", _audit, "count a data set's rows, overlap and leaks")
     check.add_argument("--json", action="store_true", help="print one JSON object")
-    check.add_argument("--config_files", default="", help="YAML files, separated by spaces")
+    add_config_files(check)
 
 
 def _add_action(
@@ -139,7 +140,7 @@ def _audit(args: argparse.Namespace) -> None:
 
     from recbole_cdr_curio.data.audit import audit, audit_tables
 
-    config = Config("PopRec", args.name, args.config_files.split(), {"data_path": args.data_path})
+    config = Config("PopRec", args.name, args.config_files, {"data_path": args.data_path})
     init_seed(config["seed"], config["reproducibility"])
     report = audit(create_dataset(config).build()[0].split)
     if args.json:

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from recbole_cdr_curio.cli.run import parser_with_settings, read_settings
+from recbole_cdr_curio.cli.run import add_config_files, parser_with_settings, read_settings
 from recbole_cdr_curio.core.defaults import defaults
 from recbole_cdr_curio.core.errors import ConfigError
 
@@ -30,7 +30,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--dataset", "-d", required=True, help="a folder's name in --data_path")
     parser.add_argument("--space", type=Path, required=True, metavar="FILE", help="what to search")
     parser.add_argument("--out", type=Path, required=True, metavar="BEST.yaml", help="for `run`")
-    parser.add_argument("--config_files", default="", help="YAML files, separated by spaces")
+    add_config_files(parser)
     parser.add_argument("--data_path", type=Path, metavar="DIR", help="the folder of data sets")
     parser.add_argument(
         "--trials", type=int, default=defaults("tune")["trials"], help="earlier ones included"
@@ -76,7 +76,7 @@ def _tune(args: argparse.Namespace) -> None:
     from recbole_cdr_curio.experiment.space import Space
     from recbole_cdr_curio.experiment.tuning import Search
 
-    files = list(map(Path, args.config_files.split()))
+    files = list(map(Path, args.config_files))
     if args.out.resolve() in map(Path.resolve, [args.space, *files]):
         raise ConfigError(f"--out would replace {args.out}, which is an input. Name another file.")
     if args.trials < 1:

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from recbole_cdr_curio.cli.run import parser_with_settings, read_settings
+from recbole_cdr_curio.cli.run import add_config_files, parser_with_settings, read_settings
 
 
 def add_commands(commands: Any) -> None:
@@ -17,7 +17,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument(
         "--like", type=Path, metavar="DIR", help="an export whose model and settings to refit"
     )
-    parser.add_argument("--config_files", default="", help="YAML files, separated by spaces")
+    add_config_files(parser)
     parser.add_argument("--data_path", metavar="DIR", help="the folder of data sets")
     parser.set_defaults(handle=_fit)
 
@@ -35,7 +35,7 @@ def _fit(args: argparse.Namespace) -> None:
     if args.model:
         load_model(args.model)
     earlier = Served.of(folder.read(args.like)) if args.like else None
-    job = fitting.Job(args.dataset, settings, args.config_files.split() or None)
+    job = fitting.Job(args.dataset, settings, args.config_files or None)
 
     progress = logging.StreamHandler(sys.stderr)
     fitting.log.addHandler(progress)

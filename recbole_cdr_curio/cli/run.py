@@ -14,7 +14,7 @@ def add_commands(commands: Any) -> None:
     parser = parser_with_settings(commands, "run", "train and test a model")
     parser.add_argument("--model", "-m", help="one of ours or of RecBole's, or file.py:Class")
     parser.add_argument("--dataset", "-d", help="a folder's name in --data_path")
-    parser.add_argument("--config_files", help="YAML files, separated by spaces")
+    add_config_files(parser)
     parser.add_argument("--data_path", metavar="DIR", help="the folder of data sets")
     parser.add_argument("--nproc", type=int, default=1, help="processes on this machine")
     parser.add_argument("--world_size", type=int, default=-1, help="processes on all machines")
@@ -40,6 +40,16 @@ def parser_with_settings(commands: Any, name: str, summary: str) -> argparse.Arg
     return parser
 
 
+def add_config_files(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--config_files",
+        action="extend",
+        type=str.split,
+        default=[],
+        help="YAML files, separated by spaces; later ones win",
+    )
+
+
 def read_settings(words: list[str], model: str | None = None) -> dict[str, Any]:
     """`--key=value` words. RecBole would pass over any that it does not know."""
     from recbole_cdr_curio.plugin.config.keys import require_known
@@ -60,14 +70,14 @@ def _run(args: argparse.Namespace) -> None:
 
     settings = read_settings(args.settings, args.model)
     settings["console"] = "verbose" if args.verbose else "brief"
-    if not sys.stderr.isatty():
+    if not sys.stderr.isatty():  # for RecBole's own models too
         settings.setdefault("show_progress", False)
     if args.data_path is not None:
         settings["data_path"] = args.data_path
     result = run(
         args.model,
         args.dataset,
-        config_file_list=(args.config_files or "").split() or None,
+        config_file_list=args.config_files or None,
         config_dict=settings,
         nproc=args.nproc,
         world_size=args.world_size,

@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -53,6 +54,8 @@ class Processes(InProcess):
         self.jobs = jobs
         self.busy: set[Any] = set()
         self.idle: SimpleQueue[Any] = SimpleQueue()
+        # loky replaces a worker that has grown between two runs, which loses nothing.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs", module=".*loky")
 
     def finish(self, tasks: list[Task]) -> Iterator[Task]:
         options = {"backend": "threading", "batch_size": 1, "return_as": "generator_unordered"}

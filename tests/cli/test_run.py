@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from recbole.quick_start import load_data_and_model
+from recbole.quick_start import load_data_and_model, run_recbole
 from recbole.trainer import Trainer
 
 from recbole_cdr_curio.cli.main import main
@@ -36,6 +36,22 @@ def test_run_ends_in_a_table_of_both_directions(pair, capsys):
         str(round(140 * before)),
         f"{before:.4f}",
     ] in lines
+
+
+def test_a_second_flag_adds_config_files(pair, capsys):
+    Path("a.yaml").write_text("{topk: [5], metrics: [Recall]}")
+    Path("b.yaml").write_text("metrics: [Hit]")
+    files = ["--config_files", "a.yaml", "--config_files", "b.yaml"]
+    assert main(["run", "--model", "PopRec", *files, *flags(pair)]) == 0
+    printed = capsys.readouterr().out.lower()
+    assert "hit@5" in printed and "recall" not in printed
+
+
+@pytest.mark.parametrize("on_terminal", [False, True])
+def test_from_python_bars_are_drawn_on_a_terminal_alone(pair, capsys, monkeypatch, on_terminal):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: on_terminal)
+    run_recbole("CMF", config_dict=pair | {"epochs": 1})
+    assert ("%|" in capsys.readouterr().err) == on_terminal
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -40,6 +41,8 @@ def settle(config: Config, written: Layer) -> None:
     config["explicit"] = sorted({*(config["explicit"] or ()), *keys.keys() & set(EXPLICIT_KEYS)})
     # No cache has this stamp, so our runs read their data anew each time.
     config.final_config_dict.update(data_stamp="", save_dataset=False, save_dataloaders=False)
+    if "show_progress" not in written:  # RecBole would draw its bars into a log file too
+        config["show_progress"] &= sys.stderr.isatty()
     config["cross_domain"] = defaults("plugin")["cross_domain"] | (config["cross_domain"] or {})
     if domain_blocks(config):
         _settle_domains(config, keys)
