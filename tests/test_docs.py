@@ -43,7 +43,7 @@ def files(tmp_path, monkeypatch):
     frames = generate().frames
     for frame in frames.values():
         frame["user_id"] = frame["user_id"].replace({"u50": "196", "u51": "A17", "u52": "A18"})
-        frame["item_id"] = frame["item_id"].replace({"f0": "sold out"})
+        frame["item_id"] = frame["item_id"].replace({"f0": "B00412"})
     for name in ("ml-100k-pair", "game-video-cold", "sport-phone-overlap"):
         write_pair(Path("dataset"), frames, name)
 
