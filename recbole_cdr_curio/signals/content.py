@@ -1,7 +1,8 @@
 """What a product's text or vector says of it: its features, and the sold items that it is like."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,20 @@ class View:
         crowding = 1 + 2 * closeness.sum(axis=1)
         return View(present, features, rescaled(closeness, rows=1 / crowding), crowding, factors)
 
+    def at_neighbours(self, profiles: sp.csr_array) -> Floats:
+        """Products x profiles: a unit profile of sold items, summed over the neighbours."""
+        used, neighbours = self._neighbours_in_use
+        squares = sp.csr_array(
+            (profiles.data**2, profiles.indices, profiles.indptr), profiles.shape
+        )
+        lengths = np.sqrt(squares.sum(axis=1)).clip(1e-30)
+        return neighbours @ np.ascontiguousarray(profiles[:, used].toarray().T) / lengths
+
+    @cached_property
+    def _neighbours_in_use(self) -> tuple[Ints, sp.csr_array]:
+        used = np.flatnonzero(np.bincount(self.neighbours.indices))
+        return used, self.neighbours[:, used]
+
 
 @dataclass(frozen=True, eq=False)
 class Content:
@@ -45,7 +60,7 @@ class Content:
 
     def take(self, index: Ints | slice) -> "Content":
         views = {
-            kind: View(**{name: column[index] for name, column in vars(view).items()})
+            kind: View(**{each.name: getattr(view, each.name)[index] for each in fields(view)})
             for kind, view in self.views.items()
         }
         return Content(self.present[index], views)

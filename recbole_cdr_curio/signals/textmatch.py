@@ -20,6 +20,7 @@ from recbole_cdr_curio.core.catalogue import Domain
 from recbole_cdr_curio.core.errors import DataError
 from recbole_cdr_curio.core.rows import Flags, Floats, Histories, Ints, Rows
 from recbole_cdr_curio.core.settings import Settings
+from recbole_cdr_curio.core.threads import side_by_side
 from recbole_cdr_curio.core.topk import batches
 from recbole_cdr_curio.signals.content import (
     Content,
@@ -77,10 +78,13 @@ class Matcher:
         is_newcomer = history[:, domain.items].sum(axis=1) == 0
         weights = self.weights[is_newcomer.astype(int)]
         total = np.zeros((len(histories), len(content)), dtype=np.float32)
-        for batch in batches(len(histories), max(len(self.content), len(content))):
+
+        def fill(batch: slice) -> None:
             part = history[batch]
             signals = self._signals(part, part @ self.buyers, content)
             total[batch] = np.einsum("spu,us->pu", signals, weights[batch]).T
+
+        side_by_side(fill, batches(len(histories), max(len(self.content), len(content))))
         evidence = total != 0
         if self.vector_index:  # between two vectors, a cosine of 0 is evidence too
             has_vector = history @ self.content.views["vectors"].present > 0
@@ -90,7 +94,8 @@ class Matcher:
 
     def _signals(self, history: sp.csr_array, peers: sp.csr_array, content: Content) -> Floats:
         """Signals x products x histories. Each kind of content gives three."""
-        also_bought = unit_rows((peers @ self.purchases).power(0.6)).T.toarray(order="C")
+        also_bought = peers @ self.purchases
+        also_bought.data **= 0.6  # `power` would first sort every row
         taste = unit_vectors(history @ self.factors).T
         signals = []
         for kind, view in content.views.items():
@@ -98,7 +103,7 @@ class Matcher:
             profile = rescaled(history, columns=known.crowding**-0.25) @ known.features
             signals += [
                 profile_cosines(view.features, profile) * view.crowding[:, None] ** -0.25,
-                view.neighbours @ also_bought,
+                view.at_neighbours(also_bought),
                 view.factors @ taste,
             ]
         return np.stack(signals)
