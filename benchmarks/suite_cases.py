@@ -45,7 +45,7 @@ class World:
 
     def import_as(self, name, files=("a.csv", "b.csv")):
         columns = [word for key in ("user", "item", "rating", "time") for word in (f"--{key}", key)]
-        command("data", "import", name, *files, *columns)
+        command("data", "import", name, *files, *columns, "--split=overlap", "--min-rating=off")
 
     @cached_property
     def trained(self):
