@@ -12,7 +12,7 @@ settings:
   valid_metric: Precision@10
   metric_decimal_place: 6
 reference: IFMF
-precision_losses: [0.034, 0.04, 0.06]  # what CdRF loses on each
+precision_losses: [0.0085, 0.04, 0.06]  # what CdRF loses on each
 
 models:
   - IFMF

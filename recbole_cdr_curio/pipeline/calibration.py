@@ -60,7 +60,7 @@ def calibrate_reranker(
     # Where only held-out rows make queries, those of validation stand for everyone.
     by_rows = split.settings.sequential or split.settings.sampled_candidates is not None
     labelled, everyone = [], []
-    chooses = reranker.alternatives and not settled
+    chooses = (reranker.alternatives or reranker.settings.caps_beta) and not settled
     if chooses or reranker.needs_validation or (reranker.needs_population and by_rows):
         for batch in (batch for batches in validation(None).values() for batch in batches):
             candidates, columns = pipeline.candidates(pipeline.leaders(batch.query, k), k)

@@ -49,7 +49,7 @@ def settings(old: dict[str, Any]) -> dict[str, Any]:
         "rerank": {
             key: block[key] for key in block if key not in filled or filled[key] != block[key]
         },
-        "rerank_in_force": block,
+        "rerank_in_force": block | {"default_loss": None},
         "explicit": ["cross_domain.seed"] * old["has_split_seed"],
         "worker": 0,
     }

@@ -13,12 +13,13 @@ common:
   decay: 0.1
   peers: 50
   neutral: ~             # the rating that takes no side; ~ is 3.5 on a scale from 1 to 5
+  default_loss: ~        # unless you give `beta`, it is lowered to lose at most this share of precision
   # Unless you give `exposure`, adaptive lowers its own:
   gain_kept: 0.5         # to keep this share of the precision that it gains on validation rows,
   overlap_cut: 0.75      # or, with no such rows, to cut the overlap of lists by no more than this
 
 methods:
-  secm: {candidates: 50, beta: 0.7, alpha: 0.9, window: 3}
+  secm: {candidates: 50, beta: 0.7, alpha: 0.9, window: 3, default_loss: 0.1}
   adaptive: {beta: 1.0, exposure: 32}
   recency: {beta: 0.2}
   mmr: {beta: 0.5}

@@ -42,11 +42,17 @@ def validated(
     if tuning.weights is not None:
         weights = (f"{t} {w:+.2f}" for t, w in zip(TRAITS, tuning.weights.tolist(), strict=True))
         log.info('Re-ranking "%s": learnt the weights %s.', domain.name, ", ".join(weights))
-    if settings.max_precision_loss is None and settings.wrote("exposure"):
+    if (
+        settings.max_precision_loss is None
+        and settings.wrote("exposure")
+        and not settings.caps_beta
+    ):
         return tuning
 
     estimator = PrecisionEstimator(method, features, relevant, tuning, k)
-    if settings.max_precision_loss is None:
+    if settings.caps_beta:
+        tuning = estimator.capped(tuning, settings.default_loss or 0)
+    elif settings.max_precision_loss is None:
         tuning = estimator.keeping_gain(tuning, settings.gain_kept)
     else:
         tuning = estimator.within_loss(tuning, settings.max_precision_loss)

@@ -205,13 +205,13 @@ class Reranker:
         elif self.needs_population and not everyone and earlier is None:
             raise DataError(f'Exposure in "{domain.name}" needs all users\' candidates. Give them.')
 
-        if self.needs_validation and earlier is None:
+        if (self.needs_validation or self.settings.caps_beta) and earlier is None:
             lines = sample(
                 method, [v.candidates for v in validation], [v.relevant for v in validation]
             )
             if chosen := validated(method, tuning, domain, *lines, k):
                 tuning = chosen
-            elif population is not None:
+            elif population is not None and self.needs_validation:
                 tuning = unvalidated(method, tuning, domain, population, k)
         if population is None:
             return tuning

@@ -31,6 +31,7 @@ class RerankSettings(Settings):
     decay: NonNegativeFloat
     peers: Annotated[int, Field(ge=1, le=1000)]
     neutral: float | None
+    default_loss: DropRate | None = None
     gain_kept: Share
     overlap_cut: Share
 
@@ -58,6 +59,12 @@ class RerankSettings(Settings):
     @property
     def reads_dislikes(self) -> bool:
         return METHODS[self.method].reads_dislikes
+
+    @property
+    def caps_beta(self) -> bool:
+        """Whether the default `beta` is only a ceiling."""
+        is_asked = self.wrote("beta") or self.max_precision_loss is not None
+        return self.default_loss is not None and not is_asked
 
     def wrote(self, key: str) -> bool:
         return key in self.model_fields_set

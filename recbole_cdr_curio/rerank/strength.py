@@ -71,6 +71,10 @@ class PrecisionEstimator:
             tuning, GREATEST[knob], lambda found: found.change >= min(found.error, gain) - loss
         )
 
+    def capped(self, tuning: Tuning, loss: float) -> Tuning:
+        """Lower `beta`, if need be, until no more than `loss` is lost."""
+        return search(tuning, "beta", tuning.beta, lambda x: self.estimate(x).change >= -loss)
+
     def keeping_gain(self, tuning: Tuning, share: float) -> Tuning:
         """Lower the first knob, if need be, to keep `share` of what is gained with it at 0."""
         knob = self._method.knobs[0]

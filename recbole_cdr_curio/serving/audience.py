@@ -59,7 +59,7 @@ def by_history(table: pd.DataFrame, origin: str, served: Served, ids: Ids) -> Au
         users[given.user[is_new & (split.popularity[given.item] > 0)]] = -1
     elif (users == UNKNOWN).any():
         log.warning(
-            "%s cannot score new users, who get popular items. GraphBridge and IFMF can.",
+            "%s cannot score new users, who get popular items. TrendRank and GraphBridge can.",
             served.config["model"],
         )
 

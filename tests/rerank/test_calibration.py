@@ -60,6 +60,19 @@ def test_the_chosen_beta_costs_about_what_was_allowed_whatever_the_noise(caplog)
     assert f"chose beta {reranker.tuning(TARGET).beta:.3g}" in caplog.text
 
 
+def test_secms_default_beta_comes_down_where_it_is_costly_and_a_written_one_stands():
+    steep, flat = 0.5 / (1 + torch.arange(30)) ** 0.7, torch.full((30,), 0.1)
+    costly, free, written = (WORLD.fitted("secm", **each) for each in ({}, {}, {"beta": 0.7}))
+    for reranker, chances in ((costly, steep), (free, flat), (written, steep)):
+        reranker.calibrate([], [drawn(chances, 0)], 5)
+
+    def loss(reranker):
+        return 1 - steep[reranker.order(BATCH, 5)[:, :5]].mean() / steep[:5].mean()
+
+    assert 0.05 < loss(costly) < 0.15 and loss(written) > 0.3
+    assert free.tuning(TARGET).beta == written.tuning(TARGET).beta == 0.7
+
+
 @pytest.mark.parametrize("method", ["adaptive", "recency"])
 def test_a_greater_allowance_buys_more_exposure(method):
     mixed = Validation(
@@ -142,7 +155,9 @@ def test_validation_rows_choose_secms_window_and_a_refit_keeps_it():
 
     for window in (3, 10, 40):
         given = {}, {}, {"window": 5}
-        reranker, refit, written = (WORLD.fitted("secm", alpha=1, **each) for each in given)
+        reranker, refit, written = (
+            WORLD.fitted("secm", alpha=1, beta=0.7, **each) for each in given
+        )
         for each in (reranker, written):
             each.calibrate([], [liking_the_lists_of(window)], 5)
         refit.calibrate([], [liking_the_lists_of(7)], 5, reranker.state())
