@@ -5,7 +5,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor
 
-BLOCK = 32
+BLOCKS = 32, 8  # the first of which a row has four for each place
 MAX_TOP = 10_000  # the longest list
 SCORES_PER_BATCH = 2**22
 
@@ -26,24 +26,25 @@ def top_k(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
         best, columns = scores.topk(k + 1)
         if all(first > second for first, second in pairwise(best.tolist()[0])):
             return best[:, :k], columns[:, :k]
-    if width < 4 * BLOCK * k:
+    block = next((size for size in BLOCKS if width >= 4 * size * k), None)
+    if block is None:
         columns = _order_keys(scores).topk(min(k, width)).indices
         return scores.gather(1, columns), columns
 
     # The k best entries lie in the k blocks with the best maxima, and maxima are far cheaper.
-    blocks = top_k(_block_maxima(scores), k)[1].sort().values
-    within = torch.arange(BLOCK, device=scores.device)
-    columns = (blocks[:, :, None] * BLOCK + within).view(n_rows, k * BLOCK)
+    blocks = top_k(_block_maxima(scores, block), k)[1].sort().values
+    within = torch.arange(block, device=scores.device)
+    columns = (blocks[:, :, None] * block + within).view(n_rows, k * block)
     shortlist = scores.gather(1, columns.clamp(max=width - 1))
     best, places = top_k(shortlist.masked_fill_(columns >= width, -torch.inf), k)
     return best, columns.gather(1, places)
 
 
-def _block_maxima(scores: Tensor) -> Tensor:
+def _block_maxima(scores: Tensor, block: int) -> Tensor:
     """The last block may be short. This takes half the time of `max_pool1d` on a CPU."""
-    whole = (scores.shape[1] - 1) // BLOCK
-    peaks = scores[:, : whole * BLOCK].unflatten(1, (whole, BLOCK)).amax(dim=2)
-    return torch.cat([peaks, scores[:, whole * BLOCK :].amax(dim=1, keepdim=True)], dim=1)
+    whole = (scores.shape[1] - 1) // block
+    peaks = scores[:, : whole * block].unflatten(1, (whole, block)).amax(dim=2)
+    return torch.cat([peaks, scores[:, whole * block :].amax(dim=1, keepdim=True)], dim=1)
 
 
 def _order_keys(scores: Tensor) -> Tensor:

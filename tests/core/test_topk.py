@@ -4,7 +4,7 @@ import torch
 from recbole_cdr_curio.core.topk import top_k
 
 
-@pytest.mark.parametrize("width", [1, 7, 640, 1301, 50_001])
+@pytest.mark.parametrize("width", [1, 7, 333, 640, 1301, 50_001])
 @pytest.mark.parametrize("levels", [1, 3, 10**6])
 def test_equals_a_stable_sort(width, levels):
     generator = torch.Generator().manual_seed(width)
