@@ -13,7 +13,8 @@ from sparse_dot_topn import sp_matmul_topn
 from recbole_cdr_curio.core.errors import DataError
 from recbole_cdr_curio.core.rows import Flags, Floats, Ints
 from recbole_cdr_curio.core.topk import batches, top_k
-from recbole_cdr_curio.signals.text import TextEncoder, unit_rows, unit_vectors
+from recbole_cdr_curio.signals.matrices import unit_vectors
+from recbole_cdr_curio.signals.text import TextEncoder, unit_rows
 
 
 @dataclass(frozen=True, eq=False)

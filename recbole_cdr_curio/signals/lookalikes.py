@@ -8,8 +8,15 @@ import scipy.sparse as sp
 from recbole_cdr_curio.core.rows import Flags, Floats
 from recbole_cdr_curio.signals.clock import Recent
 from recbole_cdr_curio.signals.content import centred, is_given, nearest
-from recbole_cdr_curio.signals.matrices import Asked, Votes, best_of_product, pruned, sparse
-from recbole_cdr_curio.signals.text import TextEncoder, unit_vectors
+from recbole_cdr_curio.signals.matrices import (
+    Asked,
+    Votes,
+    best_of_product,
+    pruned,
+    sparse,
+    unit_vectors,
+)
+from recbole_cdr_curio.signals.text import TextEncoder
 
 ITEMS_PER_TERM = 500  # those in which it weighs most, so that common words cost little
 MOST_ANCHORS = 20_000  # vectors are compared with those of so many best sellers

@@ -15,7 +15,7 @@ from recbole_cdr_curio.signals.matrices import (
     pruned,
     singular_vectors,
     sparse,
-    unit,
+    unit_vectors,
 )
 
 MOST_STEPS = 20
@@ -53,12 +53,14 @@ class Space:
 
     @staticmethod
     def of(vectors: Floats, histories: sp.csr_array, latest: sp.csr_array) -> "Space":
-        items = unit(vectors)
-        return Space(items, unit(latest.T @ unit(histories @ items)))
+        items = unit_vectors(vectors)
+        return Space(items, unit_vectors(latest.T @ unit_vectors(histories @ items)))
 
     def cosines(self, histories: sp.csr_array, items: Ints) -> tuple[Floats, Floats]:
         """`histories` has a row for each user and weighting; a result is users x items x those."""
-        profiles = unit(histories @ self.items).reshape(len(items), -1, self.items.shape[1]).mT
+        profiles = (
+            unit_vectors(histories @ self.items).reshape(len(items), -1, self.items.shape[1]).mT
+        )
         return self.items.take(items, 0) @ profiles, self.audiences.take(items, 0) @ profiles
 
 

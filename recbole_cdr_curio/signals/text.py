@@ -1,4 +1,4 @@
-"""Texts as sparse TF-IDF rows, and the user's own vectors at unit length."""
+"""Texts as sparse TF-IDF rows."""
 
 import re
 import unicodedata
@@ -63,11 +63,6 @@ def unit_rows(rows: sp.csr_array) -> sp.csr_array:
     owner = np.repeat(np.arange(rows.shape[0]), np.diff(rows.indptr))
     norms = np.sqrt(np.bincount(owner, rows.data**2)).astype(np.float32)
     return sp.csr_array((rows.data / norms[owner], rows.indices, rows.indptr), shape=rows.shape)
-
-
-def unit_vectors(vectors: Floats) -> Floats:
-    norms = np.linalg.norm(vectors, axis=1, keepdims=True)
-    return (vectors / np.where(norms > 0, norms, 1)).astype(np.float32)
 
 
 def _tokens(text: str) -> list[str]:

@@ -33,7 +33,8 @@ from recbole_cdr_curio.signals.content import (
     profile_cosines,
     rescaled,
 )
-from recbole_cdr_curio.signals.text import TextEncoder, unit_rows, unit_vectors
+from recbole_cdr_curio.signals.matrices import unit_vectors
+from recbole_cdr_curio.signals.text import TextEncoder, unit_rows
 
 # Samples of these sizes keep the cost in step with the rows and the items.
 ROWS_PER_USER = 200

@@ -34,6 +34,7 @@ from recbole_cdr_curio.serving.http.schemas import LIMITS
 from recbole_cdr_curio.serving.http.server import OnceInAWhile
 from recbole_cdr_curio.serving.served import Served
 from recbole_cdr_curio.serving.tables import Request
+from tests.serving.test_new_products import brand_shop
 
 ODD = ["a/b\\c", '"it\'s"', "=1+1", "<script>x</script>", "张三😀", " 007", str(2**70 + 1)]
 ONE = {"users": ["u50"]}
@@ -125,6 +126,17 @@ def test_lists_are_the_recommenders(client, bridge, body):
 )
 def test_similar_items_are_the_recommenders(client, bridge, body):
     assert client.rows(body, "/similar") == records(Recommender.load(bridge).similar(**body))
+
+
+def test_new_items_are_the_recommenders():
+    frames, products = brand_shop()
+    columns = {"user": "user_id", "item": "item_id", "items": products["books"]}
+    Recommender.fit(frames["books"], **columns, model="PopRec").save("export")
+
+    rows = Client("export").rows({"users": ["u7"], "k": 3, "new_items": 1})
+
+    assert rows == records(Recommender.load("export").recommend("u7", 3, new_items=1))
+    assert rows[-1]["basis"] == "content"
 
 
 def test_a_history_may_have_gaps(client, bridge):
