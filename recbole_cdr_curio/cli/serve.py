@@ -36,7 +36,10 @@ def _serve(args: argparse.Namespace) -> None:
             f"Cannot start {args.workers} workers. Give --workers 1 to {MAX_WORKERS}."
         )
     if missing := [name for name in ("fastapi", "uvicorn") if not find_spec(name)]:
-        raise ConfigError(f'serve needs {missing[0]}. Install the extra: pip install ".[serve]"')
+        raise ConfigError(
+            f'serve needs {missing[0]}. In a clone, run pip install ".[serve]"; '
+            'elsewhere, pip install fastapi "uvicorn[standard]"'
+        )
     from recbole_cdr_curio.serving.http.server import serve
 
     serve(args.folder, args.host, args.port, args.workers, partial(_register, args))

@@ -10,5 +10,5 @@ def connect(scheduler: str) -> Any:
     try:
         import distributed
     except ImportError:
-        raise ConfigError('"scheduler" needs Dask. Install it: pip install ".[dask]"') from None
+        raise ConfigError('"scheduler" needs Dask. Install it: pip install distributed') from None
     return distributed.Client(scheduler, set_as_default=False)
