@@ -1,4 +1,4 @@
-"""Time and peak memory of every feature, through each interface, at three sizes.
+"""Time and peak memory of loading, training steps, metrics and re-rankers, at three sizes.
 
     python -m benchmarks.suite [--rows 30000 300000 3000000] [--only REGEX]
 

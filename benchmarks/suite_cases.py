@@ -27,6 +27,7 @@ from recbole_cdr_curio.rerank.methods import METHODS
 
 USERS = 1000  # in each domain: ranking is timed for the same number of users at every size
 BASELINES_UP_TO = 300_000
+TIMED_BY_SCALE = "GraphBridge", "TrendRank"
 QUIET = {"show_progress": False, "state": "error", "use_gpu": False}
 FEW = QUIET | {"max_valid_users": USERS, "cross_domain": {"evaluate": "target"}}
 
@@ -83,14 +84,18 @@ def cases(world, wanted):
         **{
             f"API: {training_name(model)}": partial(training, model=model)
             for model in BUILT_IN_MODELS
-            if not model.reads_products
+            if not model.reads_products and model.__name__ not in TIMED_BY_SCALE
         },
         "API: CDRIB, a step at the published size": partial(published_step, model="CDRIB"),
         "API: full ranking": partial(evaluation, stock={}, ours={}),
         "API: sampled evaluation": partial(
             evaluation, stock={"eval_args.mode": "uni999"}, ours={"sampled_candidates": 999}
         ),
-        **{f"API: metric {m.__name__}": partial(metric, name=m.__name__) for m in METRICS.values()},
+        **{
+            f"API: metric {m.__name__}": partial(metric, name=m.__name__)
+            for m in METRICS.values()
+            if m.__name__ != "CategoryCoverage"  # which takes a product table
+        },
         **{f"API: rerank {m}": partial(reranking, method=m) for m in METHODS if m != "none"},
         "API: blend": lambda w: staged(w, cross_domain={"blend": "auto", "evaluate": "target"}),
         "command: run": running,
