@@ -5,7 +5,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor
 
-BLOCKS = 32, 8  # the first of which a row has four for each place
+BLOCKS = 32, 8  # the first of which a row has over four for each place
 MAX_TOP = 10_000  # the longest list
 SCORES_PER_BATCH = 2**22
 
@@ -26,7 +26,7 @@ def top_k(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
         best, columns = scores.topk(k + 1)
         if all(first > second for first, second in pairwise(best.tolist()[0])):
             return best[:, :k], columns[:, :k]
-    block = next((size for size in BLOCKS if width >= 4 * size * k), None)
+    block = next((size for size in BLOCKS if width > 4 * size * k), None)
     if block is None:
         columns = _order_keys(scores).topk(min(k, width)).indices
         return scores.gather(1, columns), columns
