@@ -1,5 +1,6 @@
 """From a data set to what serves it: try a few models, choose, test the choice, refit on all."""
 
+import gc
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -88,6 +89,17 @@ def fit(job: Job, model: str | None = None, beneath: Layer | None = None) -> Ser
 def _choose_and_test(
     job: Job, model: str | None, beneath: Layer | None
 ) -> tuple[Trained, pd.DataFrame, list[str]]:
+    chosen, backtest, report = _choose(job, model, beneath)
+    gc.collect()  # the other trials
+    if chosen.trained.split.counted("test").any():
+        log.info(f"Testing {chosen.name}.")
+        report += _tested(chosen, backtest)
+    return chosen.trained, backtest, report
+
+
+def _choose(
+    job: Job, model: str | None, beneath: Layer | None
+) -> tuple[Trial, pd.DataFrame, list[str]]:
     first = job.config(model or BEST_SELLERS, beneath)
     dataset = built_dataset(first)
     split: Split = dataset.split
@@ -106,11 +118,7 @@ def _choose_and_test(
     chosen = own if model else trials[_choice(backtest)]
     backtest["chosen"] = [trial is chosen for trial in trials]
 
-    report = [describe(split), _why(chosen.name, bool(model), len(trials) - 1)]
-    if split.counted("test").any():
-        log.info(f"Testing {chosen.name}.")
-        report += _tested(chosen, backtest)
-    return chosen.trained, backtest, report
+    return chosen, backtest, [describe(split), _why(chosen.name, bool(model), len(trials) - 1)]
 
 
 def built_dataset(config: Config) -> Any:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,17 +30,17 @@ class Contents:
 def write(path: Path, contents: Contents) -> None:
     # safetensors refuses tensors that share memory, as tied weights do.
     tensors = {key: t.detach().cpu().clone().contiguous() for key, t in contents.tensors.items()}
-    bodies = (
-        json.dumps(contents.settings, indent=1).encode(),
-        json.dumps(contents.ids).encode(),
-        safetensors.torch.save(tensors),
-    )
     require_replaceable(path)
     with replacing_folder(path) as draft:
-        checksums = {}
-        for name, body in zip(FILES, bodies, strict=True):
-            (draft / name).write_bytes(body)
-            checksums[name] = hashlib.sha256(body).hexdigest()
+        settings, ids, arrays = (draft / name for name in FILES)
+        settings.write_bytes(json.dumps(contents.settings, indent=1).encode())
+        ids.write_bytes(json.dumps(contents.ids).encode())
+        try:
+            safetensors.torch.save_file(tensors, arrays)  # `save` would hold two more copies
+        except safetensors.SafetensorError as error:
+            raise OSError(f"Cannot write {path}: {error}") from None
+        shutil.copymode(ids, arrays)  # safetensors makes its file private
+        checksums = {name: _sha256(draft / name) for name in FILES}
         manifest = {"product": PRODUCT, "format": FORMAT, "sha256": checksums}
         (draft / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
 
@@ -63,6 +64,11 @@ def require_replaceable(path: Path) -> None:
             f'{path} holds "{foreign[0]}", which is no part of an export and would be lost. '
             "Move it, or give --out a new folder."
         )
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _manifest(path: Path) -> tuple[int, dict[str, str]]:

@@ -126,6 +126,10 @@ def singular_vectors(matrix: sp.csr_array, rank: int, rng: np.random.Generator) 
     return vectors * (strengths**0.25).astype(np.float32)
 
 
+def lengths_of(vectors: Floats) -> Floats:
+    """Ready to divide by."""
+    return np.sqrt(np.einsum("...i,...i", vectors, vectors)).clip(1e-15)[..., None]
+
+
 def unit_vectors(vectors: Floats) -> Floats:
-    lengths = np.sqrt(np.einsum("...i,...i", vectors, vectors))
-    return (vectors / lengths.clip(1e-15)[..., None]).astype(np.float32, copy=False)
+    return (vectors / lengths_of(vectors)).astype(np.float32, copy=False)

@@ -11,6 +11,7 @@ from recbole_cdr_curio.signals.matrices import (
     Asked,
     Votes,
     best_of_product,
+    lengths_of,
     normalised,
     pruned,
     singular_vectors,
@@ -54,7 +55,9 @@ class Space:
     @staticmethod
     def of(vectors: Floats, histories: sp.csr_array, latest: sp.csr_array) -> "Space":
         items = unit_vectors(vectors)
-        return Space(items, unit_vectors(latest.T @ unit_vectors(histories @ items)))
+        buyers = histories @ items
+        buyers /= lengths_of(buyers)  # in place, as there is a vector for every user
+        return Space(items, unit_vectors(latest.T @ buyers))
 
     def cosines(self, histories: sp.csr_array, items: Ints) -> tuple[Floats, Floats]:
         """`histories` has a row for each user and weighting; a result is users x items x those."""
@@ -131,15 +134,14 @@ def followers(recent: Recent, n_items: int, scales: Scales) -> sp.csr_array:
     """At (i, j): how often, and how soon, item j came after item i in a history."""
     pairs_by_reach = np.cumsum([(recent.steps > steps).sum() for steps in range(MOST_STEPS)])
     reach = max(1, int((pairs_by_reach <= MOST_PAIRS).sum()))
-    weights, leading, following = [], [], []
+    ends = np.append(0, pairs_by_reach[:reach])
+    weights = np.empty(ends[-1], dtype=np.float32)
+    leading, following = np.empty((2, ends[-1]), dtype=np.int32)
     for steps in range(1, reach + 1):
-        earlier = np.flatnonzero(recent.steps >= steps)
-        wait = recent.age[earlier] - recent.age[earlier + steps]
-        weights.append(scales.nearness(steps, wait).astype(np.float32))
-        leading.append(recent.item[earlier].astype(np.int32))
-        following.append(recent.item[earlier + steps].astype(np.int32))
-    places = np.concatenate(leading), np.concatenate(following)
-    return sp.csr_array((np.concatenate(weights), places), shape=(n_items, n_items))
+        earlier, pairs = np.flatnonzero(recent.steps >= steps), slice(*ends[steps - 1 : steps + 1])
+        weights[pairs] = scales.nearness(steps, recent.age[earlier] - recent.age[earlier + steps])
+        leading[pairs], following[pairs] = recent.item[earlier], recent.item[earlier + steps]
+    return sp.csr_array((weights, (leading, following)), shape=(n_items, n_items))
 
 
 def _around_one(table: sp.csr_array) -> sp.csr_array:

@@ -72,9 +72,7 @@ class Snapshot:
         is_known = n_rows > 0 if catalogue is None else catalogue.on_sale(n_rows > 0)
         ids = np.concatenate([[0], np.flatnonzero(is_known)])
         numbers = np.where(is_known, np.cumsum(is_known), 0)
-        users, user = np.unique(rows.user, return_inverse=True)
-        rows = distinct(Rows(user, numbers[rows.item], time=rows.time))
-        histories = Histories.of(rows, len(users))
+        histories = _numbered_histories(rows, numbers)
         age, scales = ages(histories.rows), Scales.of(histories, half_life)
         items = ItemSignals.of(histories, age, len(ids), scales)
         ranges = tuple(
@@ -98,7 +96,7 @@ class Snapshot:
         return Snapshot(
             tuple(domains),
             scales,
-            last_time(rows),
+            last_time(histories.rows),
             float(age.max(initial=0)),
             settings.n_candidates,
             ids,
@@ -208,6 +206,12 @@ class Snapshot:
 
 def stacked(signals: Signals) -> Floats:
     return np.concatenate(list(signals.values()), axis=2)
+
+
+def _numbered_histories(rows: Rows, numbers: Ints) -> Histories:
+    """Of the users who have rows, with each item once."""
+    users, user = np.unique(rows.user, return_inverse=True)
+    return Histories.of(distinct(Rows(user, numbers[rows.item], time=rows.time)), len(users))
 
 
 def _first_distinct(lines: Ints, barred: Ints, n_items: int, k: int) -> Ints:
