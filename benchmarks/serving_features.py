@@ -11,9 +11,11 @@ import contextlib
 import http.client
 import json
 import logging
+import os
 import sys
 from functools import partial
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import dask
 import numpy as np
@@ -52,6 +54,7 @@ def features(recommender, orders, products):
     later = products[-len(products) // 11 :].assign(item=lambda table: "later " + table["item"])
     later.to_parquet("later.parquet")
     user = {"users": [orders["user"][0]]}
+    lacking = {"users": [orders["user"].value_counts().index[-1]], "new_domains": True}
     rows = {"history": history[:HISTORY_LENGTH].assign(user="new").to_dict("records")}
     in_one, one = partial(recommender.recommend, domain="d0"), {"domain": "d0"}
     recommend = "recommend model --out lists.parquet"
@@ -60,7 +63,7 @@ def features(recommender, orders, products):
         "All four": (recommender.recommend, recommend, "recommend", user),
         "`--new-domains`": (
             partial(recommender.recommend, new_domains=True),
-            *(f"{recommend} --new-domains", "recommend", user | {"new_domains": True}),
+            *(f"{recommend} --new-domains", "recommend", lacking),
         ),
         "`--new-items 2`": (
             partial(in_one, new_items=2),
@@ -113,6 +116,7 @@ def measure(model, n_rows):
     two_workers = {"n_workers": 2, "threads_per_worker": 1, "silence_logs": logging.ERROR}
     as_with_no_nanny = {"distributed.nanny.pre-spawn-environ": {"OMP_NUM_THREADS": 1}}
     with (
+        patch.dict(os.environ),  # which Dask changes, also for later commands
         dask.config.set(as_with_no_nanny),
         LocalCluster(host=HOST, dashboard_address=None, **two_workers) as cluster,
     ):
