@@ -9,12 +9,12 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
 import pandas as pd
 
 from benchmarks.scale import timed
 from recbole_cdr_curio import Recommender
 from recbole_cdr_curio.io.atomic import read_atomic
+from recbole_cdr_curio.signals.trends import discounts
 
 K = 10
 LIST = ["user", "domain"]
@@ -23,10 +23,9 @@ COLUMNS = {"user_id": "user", "item_id": "item", "timestamp": "time"}
 
 def ndcg(lists, later):
     """The mean over each user and domain with a later row. A new item is a miss."""
-    discounts = 1 / np.log2(np.arange(K) + 2)
     hits = lists.merge(later, on=[*LIST, "item"])
-    gains = hits.assign(gain=discounts[hits["rank"] - 1]).groupby(LIST)["gain"].sum()
-    ideal = later.groupby(LIST).size().map(lambda n: discounts[:n].sum())
+    gains = hits.assign(gain=discounts(K)[hits["rank"] - 1]).groupby(LIST)["gain"].sum()
+    ideal = later.groupby(LIST).size().map(lambda n: discounts(K)[:n].sum())
     return (gains / ideal).fillna(0).mean()
 
 

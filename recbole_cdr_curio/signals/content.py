@@ -35,13 +35,9 @@ class View:
         return View(present, features, rescaled(closeness, rows=1 / crowding), crowding, factors)
 
     def at_neighbours(self, profiles: sp.csr_array) -> Floats:
-        """Products x profiles: a unit profile of sold items, summed over the neighbours."""
+        """Products x profiles: each profile of sold items, summed over a product's neighbours."""
         used, neighbours = self._neighbours_in_use
-        squares = sp.csr_array(
-            (profiles.data**2, profiles.indices, profiles.indptr), profiles.shape
-        )
-        lengths = np.sqrt(squares.sum(axis=1)).clip(1e-30)
-        return neighbours @ np.ascontiguousarray(profiles[:, used].toarray().T) / lengths
+        return neighbours @ np.ascontiguousarray(profiles[:, used].toarray().T)
 
     @cached_property
     def _neighbours_in_use(self) -> tuple[Ints, sp.csr_array]:

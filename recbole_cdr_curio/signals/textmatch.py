@@ -97,6 +97,7 @@ class Matcher:
         """Signals x products x histories. Each kind of content gives three."""
         also_bought = peers @ self.purchases
         also_bought.data **= 0.6  # `power` would first sort every row
+        also_bought = unit_rows(also_bought)
         taste = unit_vectors(history @ self.factors).T
         signals = []
         for kind, view in content.views.items():
