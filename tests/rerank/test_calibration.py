@@ -155,9 +155,7 @@ def test_validation_rows_choose_secms_window_and_a_refit_keeps_it():
 
     for window in (3, 10, 40):
         given = {}, {}, {"window": 5}
-        reranker, refit, written = (
-            WORLD.fitted("secm", alpha=1, beta=0.7, **each) for each in given
-        )
+        reranker, refit, written = (WORLD.fitted("secm", alpha=1, **each) for each in given)
         for each in (reranker, written):
             each.calibrate([], [liking_the_lists_of(window)], 5)
         refit.calibrate([], [liking_the_lists_of(7)], 5, reranker.state())
