@@ -6,7 +6,7 @@ import pytest
 
 from recbole_cdr_curio import Recommender
 from recbole_cdr_curio.cli.main import main
-from recbole_cdr_curio.serving import export
+from recbole_cdr_curio.serving import export, similar
 from tests.serving.exports import read_lists
 from tests.support import generate, prepare, write_many
 
@@ -68,6 +68,13 @@ def test_similar_items_follow_the_formula_and_other_places_are_filled(tmp_path, 
         assert sorted(found["similar"]) == sorted(others.index)
         assert found["score"].is_monotonic_decreasing
         np.testing.assert_allclose(found["score"], cosine[found["similar"]], atol=1e-4)
+
+
+def test_similar_items_do_not_depend_on_the_batches(tmp_path, monkeypatch):
+    recommender = served(tmp_path, "TrendRank")
+    at_once = recommender.similar(k=30)
+    monkeypatch.setattr(similar, "PAIRS_PER_BATCH", 50)
+    pd.testing.assert_frame_equal(recommender.similar(k=30), at_once)
 
 
 def test_one_shared_buyer_does_not_outrank_five(tmp_path):
