@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from recbole_cdr_curio.core.rows import Flags, Ints, contains
+from recbole_cdr_curio.core.rows import Flags, Ints, contains, stable_order
 from recbole_cdr_curio.core.split import TEST, VALID, Split, Use
 from recbole_cdr_curio.data.leaks import given_away, same_id_items, twin_items
 
@@ -69,7 +69,7 @@ def _trimmed(split: Split, users: Ints, allowed: int) -> np.ndarray:
     use = split.use.copy()
     theirs = np.flatnonzero(split.in_phase("train") & np.isin(split.rows.user, users))
     theirs = theirs[split.rows[theirs].time_order()]
-    theirs = theirs[np.argsort(split.rows.user[theirs], kind="stable")]
+    theirs = theirs[stable_order(split.rows.user[theirs])]
     owner = split.rows.user[theirs]
     n_later = owner.searchsorted(owner, side="right") - np.arange(len(owner)) - 1
     use[theirs[n_later >= allowed]] = Use.SURPLUS

@@ -10,7 +10,7 @@ import torch
 from recbole_cdr_curio.core.catalogue import Domain
 from recbole_cdr_curio.core.errors import DataError
 from recbole_cdr_curio.core.query import CPU
-from recbole_cdr_curio.core.rows import Flags, Ints
+from recbole_cdr_curio.core.rows import Flags, Ints, stable_order
 from recbole_cdr_curio.core.split import PHASES, Phase, Split, Use
 from recbole_cdr_curio.core.topk import lines_per_batch
 from recbole_cdr_curio.data.exclusions import TWINS
@@ -103,7 +103,7 @@ class HeldOut:
         count = settings.sampled_candidates or 0
 
         # Drawn for every row, so that leaving some out does not change the others' candidates.
-        order = np.argsort(self.rows.user, kind="stable")
+        order = stable_order(self.rows.user)
         drawn = sample_candidates(self.rows[order], pool, split.matrix(so_far), count, seed)
         for block, items, own in drawn:
             kept = np.flatnonzero(self.is_evaluated[order[block]])

@@ -14,7 +14,7 @@ from pandas._libs.parsers import STR_NA_VALUES
 
 from recbole_cdr_curio.core.errors import DataError
 from recbole_cdr_curio.io.delimited import Delimited
-from recbole_cdr_curio.io.text import read_text
+from recbole_cdr_curio.io.text import holding, read_text
 
 log = logging.getLogger(__name__)
 
@@ -69,9 +69,8 @@ def write_atomic(path: Path, frame: pd.DataFrame, types: Mapping[str, str]) -> N
     """Write the columns named in `types`, so that `read_atomic` gives them back exactly."""
     table = pa.table({field: pa.array(frame[field], from_pandas=True) for field in types})
     texts = (column for column in table.columns if not pa.types.is_primitive(column.type))
-    distinct = (column.unique().cast(pa.large_string()) for column in texts)
     # Arrow quotes all text or none.
-    quoted = any(pc.match_substring_regex(text, '[\t\n\r"]').true_count for text in distinct)
+    quoted = any(holding(text.cast(pa.large_string()), b'\t\n\r"').any() for text in texts)
     options = pa.csv.WriteOptions(
         include_header=False, delimiter="\t", quoting_style="needed" if quoted else "none"
     )

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from recbole_cdr_curio.core.errors import DataError
 
@@ -35,6 +37,16 @@ def check_expansion(path: Path, unpacked: int, packed: int) -> None:
             f"{path} unpacks to over {MAX_EXPANSION} times its size, which is the limit. "
             "If it is sound, save it as plain CSV."
         )
+
+
+def holding(cells: pa.ChunkedArray, marks: bytes) -> np.ndarray:
+    """Flags the cells that have any of these ASCII characters."""
+    # As a rule none does, and a search of the bytes shows that many times sooner.
+    texts = (bytes(chunk.buffers()[2] or b"") for chunk in cells.chunks)
+    if not any(mark in text for text in texts for mark in marks):
+        return np.zeros(len(cells), dtype=bool)
+    pattern = "|".join(rf"\x{mark:02x}" for mark in marks)
+    return np.asarray(pc.match_substring_regex(cells, pattern).fill_null(False))
 
 
 def read_text(path: Path, encoding: str | None, only_top: bool = False) -> bytes:

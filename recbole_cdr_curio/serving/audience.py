@@ -126,10 +126,8 @@ def _rows(lines: Ints, items: Ints, table: pd.DataFrame, train: Rows) -> Rows:
 def _merged(known: Rows, given: Rows, split: Split) -> Rows:
     """As in an import: of a user's rows for one item the latest stays, unless repeats count."""
     rows = Rows.concat([known, given])
-    if split.settings.held_out not in ("calendar", "next") or rows.time is None:
-        return rows[rows.one_of_each_pair("last")]
-    columns = pd.DataFrame({"user": rows.user, "item": rows.item, "time": rows.time})
-    return rows[~columns.duplicated(keep="last").to_numpy()]
+    per_time = split.settings.held_out in ("calendar", "next")
+    return rows[rows.one_of_each_pair("last", per_time)]
 
 
 def _liked(rows: Rows, split: Split) -> Rows:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recbole_cdr_curio.core.rows import Floats, Ints
+from recbole_cdr_curio.core.rows import Floats, Ints, stable_order
 from recbole_cdr_curio.signals.clock import Scales
 from recbole_cdr_curio.signals.matrices import Votes, sparse
 
@@ -23,7 +23,7 @@ class Timeline:
     def of(item: Ints, age: Floats, ranges: Sequence[tuple[int, int]] = ()) -> "Timeline":
         oldest = float(age.max(initial=0)) or 1.0
         inside = (np.flatnonzero((item >= start) & (item < stop)) for start, stop in ranges)
-        ordered = (rows[np.argsort(age[rows], kind="stable")] for rows in inside)
+        ordered = (rows[stable_order(age[rows])] for rows in inside)
         by_domain = tuple((age[rows], item[rows]) for rows in ordered)
         return Timeline(oldest, np.sort(_keys(item, age, oldest)), by_domain)
 

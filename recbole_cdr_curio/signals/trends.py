@@ -77,15 +77,8 @@ def last_time(rows: Rows) -> float:
 
 def distinct(rows: Rows) -> Rows:
     """The last row of each (user, item) pair, in the table's order."""
-    pairs = rows.user * (rows.item.max(initial=0) + 1) + rows.item
-    order = np.argsort(pairs, kind="stable")
-    is_last = np.diff(pairs[order], append=-1) != 0
-    if is_last.all():
-        return rows
-    repeats = ~is_last | np.roll(~is_last, 1)
-    among = order[repeats]
-    order[repeats] = among[np.lexsort([-ages(rows)[among], pairs[among]])]
-    return rows[np.sort(order[is_last])]
+    is_last = rows.one_of_each_pair("last")
+    return rows if is_last.all() else rows[is_last]
 
 
 def best_sellers(counts: Floats, k: int) -> Ints:

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from recbole_cdr_curio.core.catalogue import MAX_SIDE_BY_SIDE, listed
 from recbole_cdr_curio.core.errors import DataError
+from recbole_cdr_curio.core.rows import Rows
 
 YEAR_1973 = 1e8  # smaller times are counters or spreadsheet serials
 MIN_PEERS = 3  # other ids, to judge a number of rows by
@@ -79,15 +80,9 @@ def merge_repeats(rows: pd.DataFrame, keep_purchases: bool) -> pd.DataFrame:
 
     With `keep_purchases`, rows at different times all stay.
     """
-    (users, _), (items, distinct_items) = pd.factorize(rows["user"]), pd.factorize(rows["item"])
-    pairs = pd.Series(users * len(distinct_items) + items)
-    repeats = pairs[pairs.duplicated(keep=False)].to_frame("pair")
-    if "time" in rows:
-        repeats["time"] = rows["time"].to_numpy()[repeats.index]
-        repeats = repeats.sort_values("time", kind="stable", na_position="first")
-    keep = np.ones(len(rows), dtype=bool)
-    keep[repeats.index[repeats.duplicated(None if keep_purchases else "pair", keep="last")]] = False
-    return rows[keep]
+    user, item = (pd.factorize(rows[role])[0] for role in ("user", "item"))
+    numbered = Rows(user, item, time=rows["time"].to_numpy() if "time" in rows else None)
+    return rows[numbered.one_of_each_pair("last", per_time=keep_purchases)]
 
 
 def describe(

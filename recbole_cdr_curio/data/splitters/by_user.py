@@ -9,7 +9,7 @@ import torch
 from recbole_cdr_curio.core.catalogue import Catalogue
 from recbole_cdr_curio.core.data_settings import DataSettings, EvalArgs
 from recbole_cdr_curio.core.errors import DataError
-from recbole_cdr_curio.core.rows import Floats, Ints, Rows
+from recbole_cdr_curio.core.rows import Floats, Ints, Rows, stable_order
 
 
 def by_time(rows: Rows, catalogue: Catalogue, settings: DataSettings) -> Ints:
@@ -93,7 +93,7 @@ def _parts(position: Ints, n_train: Ints, n_valid: Ints) -> Ints:
 
 def _positions(groups: Ints, order: Ints) -> tuple[Ints, Ints]:
     """For each row, its place in its group when rows come in `order`, and that group's size."""
-    order = order[np.argsort(groups[order], kind="stable")]
+    order = order[stable_order(groups[order])]
     counts, position = np.bincount(groups), np.empty_like(order)
     position[order] = np.arange(len(order)) - (np.cumsum(counts) - counts)[groups[order]]
     return position, counts[groups]

@@ -1,6 +1,7 @@
 """Users' own tables: separated text, Parquet, workbooks and JSON Lines."""
 
 import logging
+import re
 from collections.abc import Callable, Collection
 from os import PathLike
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from recbole_cdr_curio.core.errors import DataError
 from recbole_cdr_curio.io.tables import values
@@ -130,17 +132,18 @@ def typed(
 
 def _with_ids(cells: pd.DataFrame, path: Path, tell: Callable[[str], None]) -> pd.DataFrame:
     """Without guests' orders, remarks and totals, which name no user or no item."""
-    ids = cells.drop(columns=list(NOT_IDS), errors="ignore").fillna("")
-    lacks_id = pd.Series(False, cells.index)
-    for _, column in ids.items():
-        lacks_id |= (column.str.strip() == "").astype(bool)
-    for _, column in ids.items():
-        last = column[~lacks_id].tail(1)
-        if len(ids) > 1 and last.str.fullmatch(TOTAL).any() and (column == last.iloc[0]).sum() == 1:
-            lacks_id[last.index] = True
+    ids = {role: pa.array(cells[role]).fill_null("") for role in cells if role not in NOT_IDS}
+    lacks_id = np.zeros(len(cells), dtype=bool)
+    for column in ids.values():
+        lacks_id |= np.asarray(pc.or_(pc.equal(column, ""), pc.utf8_is_space(column)))
+    for column in ids.values():
+        for last in np.flatnonzero(~lacks_id)[-1:] if len(cells) > 1 else ():
+            if re.fullmatch(TOTAL, cell := column[last].as_py()):
+                lacks_id[last] = np.count_nonzero(pc.equal(column, cell)) == 1
     if not lacks_id.any():
         return cells
-    rows = f"{lacks_id.sum():,} of {len(cells):,} rows, such as row {lacks_id.idxmax()},"
+    first = cells.index[lacks_id.argmax()]
+    rows = f"{lacks_id.sum():,} of {len(cells):,} rows, such as row {first},"
     cause = f"have no {' or no '.join(ids)} id"
     if 2 * lacks_id.sum() > len(cells):
         raise DataError(f"{path}: {rows} {cause}. Check the columns, or delete those rows.")

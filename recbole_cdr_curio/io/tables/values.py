@@ -6,6 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
+
+from recbole_cdr_curio.io.text import holding
 
 MISSING = ["", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>", "\\n"]
 MISSING += ["0000-00-00", "0000-00-00 00:00:00"]  # MySQL's
@@ -36,11 +39,15 @@ def refuse(cells: pd.Series, faulty: Any, cause: str) -> None:
 def check_cells(cells: pd.Series) -> None:
     if cells.hasnans:
         raise CellError(cells.isna().idxmax(), "is cut off: the row has too few cells. Mend it")
-    refuse(cells, cells.str.len() > MAX_CELL, f"{{}} is over the limit of {MAX_CELL:,} characters")
+    if (pc.max(pc.binary_length(pa.array(cells))).as_py() or 0) > MAX_CELL:  # bytes need no count
+        cause = f"{{}} is over the limit of {MAX_CELL:,} characters"
+        refuse(cells, cells.str.len() > MAX_CELL, cause)
 
 
 def check_ids(cells: pd.Series) -> None:
-    cells = cells[cells.str.contains(r"[\n\r\x00+]")]  # one pass finds all that may be faulty
+    if not (is_suspect := holding(pa.chunked_array(pa.array(cells)), b"\n\r\0+")).any():
+        return
+    cells = cells[is_suspect]
     refuse(
         cells,
         cells.str.contains(r"[\n\r\x00]"),
@@ -56,8 +63,10 @@ def check_ids(cells: pd.Series) -> None:
 
 def filled(cells: pd.Series) -> pd.Series:
     """The cells that hold a value, with no spaces around it."""
-    cells = cells.str.strip()
-    return cells[~cells.str.lower().isin(MISSING)]
+    text = pc.utf8_trim_whitespace(pa.array(cells))
+    is_missing = np.asarray(pc.is_in(pc.ascii_lower(text), pa.array(MISSING)))
+    stripped = pd.Series(as_text(text), cells.index)
+    return stripped[~is_missing] if is_missing.any() else stripped
 
 
 def to_numbers(cells: pd.Series) -> pd.Series:
