@@ -2,6 +2,7 @@
 
 from itertools import pairwise
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -28,7 +29,7 @@ def top_k(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
             return best[:, :k], columns[:, :k]
     block = next((size for size in BLOCKS if width > 4 * size * k), None)
     if block is None:
-        columns = _order_keys(scores).topk(min(k, width)).indices
+        columns = _lowest(_order_keys(scores), min(k, width)) & 0xFFFFFFFF
         return scores.gather(1, columns), columns
 
     # The k best entries lie in the k blocks with the best maxima, and maxima are far cheaper.
@@ -48,10 +49,18 @@ def _block_maxima(scores: Tensor, block: int) -> Tensor:
 
 
 def _order_keys(scores: Tensor) -> Tensor:
-    """Distinct integers that sort as the scores do, and then by column."""
+    """Integers that are lowest for the best score, with the column in their low 32 bits."""
     bits = (scores + 0.0).view(torch.int32)  # adding zero turns -0.0 into 0.0
     ordered = bits ^ ((bits >> 31) & 0x7FFFFFFF)
-    return (ordered.long() << 32).sub_(torch.arange(scores.shape[1], device=scores.device))
+    return ((~ordered).long() << 32).add_(torch.arange(scores.shape[1], device=scores.device))
+
+
+def _lowest(keys: Tensor, k: int) -> Tensor:
+    """In order. On a CPU numpy's selection is vectorised, and torch's is not."""
+    if not keys.is_cpu:
+        return keys.topk(k, largest=False).values
+    keys.numpy().partition(k - 1)
+    return torch.from_numpy(np.sort(keys.numpy()[:, :k]))
 
 
 def batches(n_lines: int, width: int) -> list[slice]:

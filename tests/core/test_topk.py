@@ -20,3 +20,8 @@ def test_equals_a_stable_sort(width, levels):
     assert torch.equal(best, expected.values[:, :5])
     for line in range(len(scores)):  # a lone line takes a shorter way
         assert torch.equal(top_k(scores[line, None], 5)[1], columns[line, None])
+
+
+@pytest.mark.parametrize("shape", [(0, 4), (3, 0)])
+def test_nothing_to_choose_from_gives_an_empty_answer(shape):
+    assert top_k(torch.ones(shape), 2)[1].shape == (shape[0], min(2, shape[1]))
