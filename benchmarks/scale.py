@@ -1,6 +1,7 @@
 """Whole commands on made-up rows at growing sizes, with lists for every user.
 
-    python -m benchmarks.scale --model GraphBridge [--rows 100000 1000000 10000000] [--run]
+    python -m benchmarks.scale --model GraphBridge [--rows 100000 1000000 10000000]
+    python -m benchmarks.scale --model CDRIB --rows 5000000 --run --epochs=1
 
 There are two domains, a user for every 10 rows and an item for every 50. TrendRank's rows have
 times. Each command is a process of its own, timed from when its libraries are loaded.
@@ -43,26 +44,28 @@ def write_orders(n_rows):
     rows.astype({"time": int}).to_parquet("orders.parquet")
 
 
-def commands(model, with_run):
+def commands(model, only_run, settings):
     columns = ["user", "item", "domain", *["time"] * (model == "TrendRank")]
     flags = [word for name in columns for word in (f"--{name}", name)]
     yield "data import", ["data", "import", "made-up", "orders.parquet", *flags]
-    if with_run:
-        yield "run", ["run", "--model", model, "--dataset", "made-up"]
-    yield "fit", ["fit", "--model", model, "--dataset", "made-up", "--out", "model"]
-    yield "recommend", ["recommend", "model", "--out", "lists.parquet"]
+    job = ["--model", model, "--dataset", "made-up", *settings]
+    if only_run:
+        yield "run", ["run", *job]
+    else:
+        yield "fit", ["fit", *job, "--out", "model"]
+        yield "recommend", ["recommend", "model", "--out", "lists.parquet"]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="TrendRank")
     parser.add_argument("--rows", type=int, nargs="+", default=[10**5, 10**6, 10**7])
-    parser.add_argument("--run", action="store_true", help="time `run` too")
-    args, lines, before = parser.parse_args(), [], {}
+    parser.add_argument("--run", action="store_true", help="time `run`, not `fit` and the lists")
+    (args, settings), lines, before = parser.parse_known_args(), [], {}
     for n_rows in args.rows:
         with TemporaryDirectory() as scratch, contextlib.chdir(scratch):
             write_orders(n_rows)
-            for name, words in commands(args.model, args.run):
+            for name, words in commands(args.model, args.run, settings):
                 seconds, memory = timed(*words)
                 growth = seconds / before[name] if name in before else None
                 lines.append([name, n_rows, seconds, memory, growth])

@@ -13,6 +13,7 @@ import json
 import logging
 import os
 import sys
+import warnings
 from functools import partial
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
@@ -100,7 +101,8 @@ def similar_by_implicit(orders):
     """Its item-to-item cosines, with no ids and no filling of short lists."""
     places = tuple(pd.factorize(orders[column])[0] for column in ("user", "item"))
     matrix = csr_matrix((np.ones(len(orders)), places))
-    return seconds(partial(CosineRecommender(K=11).fit, matrix, show_progress=False))
+    with warnings.catch_warnings(action="ignore"):  # of a conversion that it makes itself
+        return seconds(partial(CosineRecommender(K=11).fit, matrix, show_progress=False))
 
 
 def measure(model, n_rows):

@@ -27,7 +27,8 @@ from recbole_cdr_curio.rerank.methods import METHODS
 
 USERS = 1000  # in each domain: ranking is timed for the same number of users at every size
 BASELINES_UP_TO = 300_000
-TIMED_BY_SCALE = "GraphBridge", "TrendRank"
+# `scale.py` times the first two, CdRF fits as IFMF does, and best sellers have nothing to fit.
+NOT_FITTED = "GraphBridge", "TrendRank", "CdRF", "PopRec", "RecentPop"
 QUIET = {"show_progress": False, "state": "error", "use_gpu": False}
 FEW = QUIET | {"max_valid_users": USERS, "cross_domain": {"evaluate": "target"}}
 
@@ -84,7 +85,7 @@ def cases(world, wanted):
         **{
             f"API: {training_name(model)}": partial(training, model=model)
             for model in BUILT_IN_MODELS
-            if not model.reads_products and model.__name__ not in TIMED_BY_SCALE
+            if not model.reads_products and model.__name__ not in NOT_FITTED
         },
         "API: CDRIB, a step at the published size": partial(published_step, model="CDRIB"),
         "API: full ranking": partial(evaluation, stock={}, ours={}),
