@@ -3,6 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import torch
 import torch.nn.functional as F
@@ -10,6 +11,7 @@ from recbole.config import Config
 from recbole.evaluator import Collector, Evaluator, Register
 from recbole.evaluator.base_metric import TopkMetric
 from recbole.evaluator.collector import DataStruct
+from recbole.evaluator.metrics import Hit
 from torch import Tensor
 
 from recbole_cdr_curio.evaluation.metric_inputs import MetricInputs
@@ -45,6 +47,32 @@ class _Lines:
         return self._table[: self._count]
 
 
+class _AlikeLists:
+    """RecBole's metrics loop over the lists in Python, so they get one of each pattern of hits."""
+
+    def __init__(self, topk: np.ndarray) -> None:
+        hits, n_relevant = topk[:, :-1], topk[:, -1:].copy()
+        keys = np.column_stack([np.packbits(hits, axis=1), n_relevant.view(np.uint8)])
+        self.pattern, distinct = pd.factorize(keys.view(f"S{keys.shape[1]}")[:, 0].astype(object))
+        examples = np.zeros(len(distinct), dtype=np.int64)
+        examples[self.pattern] = np.arange(len(topk))
+        self.examples = {"rec.topk": torch.from_numpy(topk[examples])}
+
+    def values_of(self, metric: TopkMetric) -> np.ndarray:
+        return _values(metric, self.examples)[self.pattern]
+
+
+def _values(metric: TopkMetric, struct: Any) -> np.ndarray:
+    """Lists x k."""
+    n_arguments = metric.metric_info.__code__.co_argcount - 1
+    return metric.metric_info(*metric.used_info(struct)[:n_arguments])
+
+
+def _is_recboles_topk(metric: Any) -> bool:
+    """Another's may set lists against each other, or sum them up in its own way."""
+    return isinstance(metric, TopkMetric) and type(metric).__module__ == Hit.__module__
+
+
 class MetricAccumulator:
     def __init__(self, config: Config, inputs: MetricInputs) -> None:
         self.config, self.inputs = config, inputs
@@ -72,23 +100,31 @@ class MetricAccumulator:
         return self.batches[name].all().cpu()
 
     def figures(self) -> dict[str, float]:
-        return {key: float(value) for key, value in self.evaluator.evaluate(self._struct()).items()}
+        struct = self._struct()
+        alike = _AlikeLists(struct["rec.topk"].numpy())
+        figures: dict[str, float] = {}
+        for name, metric in self.evaluator.metric_class.items():
+            if _is_recboles_topk(metric):
+                figures |= metric.topk_result(name, alike.values_of(metric))
+            else:
+                figures |= metric.calculate_metric(struct)
+        return {key: float(value) for key, value in figures.items()}
 
     def per_list(self) -> pd.DataFrame:
         """Each list's own figures, for the metrics that are means over lists."""
-        if self._per_list is None:  # RecBole's metrics go through the lists one by one
+        if self._per_list is None:
             self._per_list = self._figures_of_each()
         return self._per_list.copy()
 
     def _figures_of_each(self) -> pd.DataFrame:
         struct = self._struct()
+        alike = _AlikeLists(struct["rec.topk"].numpy())
         users = self.inputs.split.raw_users[struct["rec.users"].numpy()].astype(object)
         columns: dict[str, Any] = {"user": users, "domain": self.inputs.domain.label}
         for name, metric in self.evaluator.metric_class.items():
             if isinstance(metric, TopkMetric):
-                hits, n_relevant = metric.used_info(struct)
-                arguments = (hits, n_relevant)[: metric.metric_info.__code__.co_argcount - 1]
-                by_k = metric.metric_info(*arguments)
+                is_stock = _is_recboles_topk(metric)
+                by_k = alike.values_of(metric) if is_stock else _values(metric, struct)
                 columns |= {f"{name}@{k}": by_k[:, k - 1] for k in self.config["topk"]}
             elif hasattr(metric, "per_list"):
                 columns |= metric.per_list(struct)
