@@ -169,7 +169,7 @@ class SolvedModel(SplitModel):
 
     def __init__(self, config: Config, dataset: Any) -> None:
         super().__init__(config, dataset)
-        self.unused = torch.nn.Parameter(torch.zeros(()))  # an optimiser must have a parameter
+        self.unused = torch.nn.Parameter(torch.zeros(()))  # the trainer calls backward
         self.register_buffer("solved", torch.tensor(False))
 
     def solve(self) -> None:

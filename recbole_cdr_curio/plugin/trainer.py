@@ -61,17 +61,21 @@ def _init(original: Any, trainer: Trainer, config: Config, model: Any) -> None:
             group["fused"] = True
 
 
-class _NoWriter:
+class _Idle:
+    """A writer or an optimiser with nothing to do."""
+
     def __getattr__(self, name: str) -> Any:
         return lambda *args, **kwargs: None
 
 
 def _get_tensorboard(original: Any, logger: logging.Logger) -> Any:
-    return _NoWriter() if is_side_run.get() else original(logger)
+    return _Idle() if is_side_run.get() else original(logger)
 
 
 def _build_optimizer(original: Any, trainer: Trainer, **kwargs: Any) -> Any:
     if isinstance(trainer.model, SplitModel):
+        if not trainer.model.takes_steps:  # a real one imports torch's compiler, for seconds
+            return _Idle()
         kwargs.setdefault("params", trainer.model.parameter_groups())
     return original(trainer, **kwargs)
 
