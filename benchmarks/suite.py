@@ -53,7 +53,7 @@ def table(results, sizes):
     for feature, at in frame.groupby("feature", sort=False):
         at = at.droplevel("feature")
         line = {"feature": feature}
-        line |= {f"{rows:,}": f"{at.s[rows]:.3f} s, {at.MB[rows]:.0f} MB" for rows in sizes}
+        line |= {f"{rows:,}": f"{at.s[rows]:.3g} s, {at.MB[rows]:.0f} MB" for rows in sizes}
         if len(sizes) > 1:
             time, memory = (at[c][sizes[-1]] / at[c][sizes[-2]] for c in ("s", "MB"))
             line["growth"] = f"{time:.1f}, {memory:.1f}"
@@ -72,8 +72,14 @@ def main():
     del sys.argv[1:]
 
     torch.set_num_threads(1)  # a process that has started OpenMP's threads cannot be forked
+    torch.optim.Adam([torch.zeros(1)])  # the first one imports 80 MB, which no case should pay for
     for rows in args.rows:
-        with TemporaryDirectory() as scratch, contextlib.chdir(scratch), threadpool_limits(1):
+        with (
+            TemporaryDirectory() as scratch,
+            contextlib.chdir(scratch),
+            contextlib.redirect_stdout(sys.stderr),
+            threadpool_limits(1),
+        ):
             for feature, case in cases(World(rows), wanted=re.compile(args.only).search):
                 results.append({"feature": feature, "rows": rows} | measure(case))
                 print(results[-1], file=sys.stderr)
