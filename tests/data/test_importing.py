@@ -126,7 +126,7 @@ def test_links_join_two_known_users_once(run, header):
         ("shop absent.csv", "absent.csv: No such file"),
         ("shop header.csv", "no rows below the header"),
         ("shop films.csv", 'it has "customer", "item". Name the user column with --user'),
-        ("shop books.csv numbers.csv", "books has 2 ('bo', 'ann') and numbers has 2 ('1', '3')"),
+        ("shop books.csv numbers.csv", "books has 2 ('ann', 'bo') and numbers has 2 ('1', '3')"),
         ("shop books.csv books.csv", "a name of its own"),
         ("shop books.csv --split cold_start", "cold_start needs two domains"),
         ("shop books.csv --split calendar", "since books has no times"),

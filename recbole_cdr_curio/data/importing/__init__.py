@@ -53,13 +53,11 @@ def import_set(
         on_ratings = []
 
     by_time = in_force in splits.BY_TIME
-    merged = {}
-    for domain, read in domains.items():
-        domains[domain] = cleaning.merge_repeats(read, by_time)
-        merged[domain] = len(read) - len(domains[domain])
-    report += cleaning.describe(domains, merged, by_time)
+    merged = {each: cleaning.merge_repeats(domains.pop(each), by_time) for each in list(domains)}
+    domains = {domain: part.rows for domain, part in merged.items()}
+    report += cleaning.describe(merged, by_time)
     if len(domains) > 1:
-        report += cleaning.check_shared(domains, sources.shared_items)
+        report += cleaning.check_shared(merged, sources.shared_items)
     links = sources.read_links(domains, report)
     items = None if sources.items is None else ItemFiles(sources, domains, left_out, report)
     report += [*on_ratings, splits.describe(in_force, domains)]

@@ -1,6 +1,7 @@
 """What an import does to rows, and what it tells the user about them."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -75,41 +76,43 @@ def check_spellings(tables: list[pd.DataFrame], report: list[str]) -> None:
             report.append(f"{found}, and count as two. If they are one: {cure.lower()}")
 
 
-def merge_repeats(rows: pd.DataFrame, keep_purchases: bool) -> pd.DataFrame:
+@dataclass(frozen=True, eq=False)
+class Merged:
+    rows: pd.DataFrame
+    n_dropped: int
+    ids: dict[str, pd.Series]  # the distinct users and items
+
+
+def merge_repeats(rows: pd.DataFrame, keep_purchases: bool) -> Merged:
     """Of a user's rows for one item, keep the latest; of equal times, the last in the file.
 
     With `keep_purchases`, rows at different times all stay.
     """
-    user, item = (pd.factorize(rows[role])[0] for role in ("user", "item"))
+    (user, users), (item, items) = (pd.factorize(rows[role]) for role in ("user", "item"))
     numbered = Rows(user, item, time=rows["time"].to_numpy() if "time" in rows else None)
-    return rows[numbered.one_of_each_pair("last", per_time=keep_purchases)]
+    kept = rows[numbered.one_of_each_pair("last", per_time=keep_purchases)]
+    return Merged(kept, len(rows) - len(kept), {"user": pd.Series(users), "item": pd.Series(items)})
 
 
-def describe(
-    domains: Mapping[str, pd.DataFrame], merged: Mapping[str, int], keep_purchases: bool
-) -> list[str]:
-    """`merged` counts the rows that `merge_repeats` dropped."""
+def describe(domains: Mapping[str, Merged], keep_purchases: bool) -> list[str]:
     if len(domains) <= MAX_SIDE_BY_SIDE:
-        each = (_describe(n, [rows], merged[n], keep_purchases) for n, rows in domains.items())
+        each = (_describe(name, [part], keep_purchases) for name, part in domains.items())
         return [line for lines in each for line in lines]
-    sizes = pd.Series({name: len(rows) for name, rows in domains.items()})
+    sizes = pd.Series({name: len(part.rows) for name, part in domains.items()})
     sizes = sizes.sort_values(ascending=False, kind="stable")
-    title, tables = f"{len(domains)} domains", list(domains.values())
     return [
-        *_describe(title, tables, sum(merged.values()), keep_purchases),
+        *_describe(f"{len(domains)} domains", list(domains.values()), keep_purchases),
         f"  the largest: {with_counts(sizes.head(3))}",
         f"  the smallest: {with_counts(sizes[3:].tail(3))}",
     ]
 
 
-def _describe(
-    title: str, tables: list[pd.DataFrame], merged: int, keep_purchases: bool
-) -> list[str]:
-    rows = pd.concat(tables, copy=False)
-    ids = {"user": rows["user"].drop_duplicates()}
-    ids["item"] = pd.concat([each["item"].drop_duplicates() for each in tables])
+def _describe(title: str, parts: list[Merged], keep_purchases: bool) -> list[str]:
+    rows = pd.concat([part.rows for part in parts], copy=False)
+    ids = {role: pd.concat([part.ids[role] for part in parts]) for role in ("user", "item")}
+    ids["user"] = ids["user"].drop_duplicates()
     notes = []
-    if merged:
+    if merged := sum(part.n_dropped for part in parts):
         kept = "the latest" if "time" in rows and not keep_purchases else "the last in the file"
         what = "a user, an item and a time" if keep_purchases else "a user and an item"
         notes.append(f"dropped {merged:,} rows that repeat {what}, keeping {kept}")
@@ -129,12 +132,9 @@ def _describe(
     return [f"{title}: {counts}", *(f"  {note}" for note in notes)]
 
 
-def check_shared(domains: Mapping[str, pd.DataFrame], same_items: bool) -> list[str]:
+def check_shared(domains: Mapping[str, Merged], same_items: bool) -> list[str]:
     """Refuse domains that nothing joins, or with no clock in common, and report what they share."""
-    distinct = {
-        role: [rows[role].drop_duplicates() for rows in domains.values()]
-        for role in ("user", "item")
-    }
+    distinct = {role: [part.ids[role] for part in domains.values()] for role in ("user", "item")}
     users, items = ((pd.concat(ids).value_counts() > 1).sum() for ids in distinct.values())
     if not (items if same_items else users):
         role = "item" if same_items else "user"
@@ -147,9 +147,8 @@ def check_shared(domains: Mapping[str, pd.DataFrame], same_items: bool) -> list[
             f"The domains have no {role} in common: {samples}. Check that the user and item "
             f"columns are not swapped, and that all write ids the same way.{cure}"
         )
-    latest = pd.Series(
-        {n: rows["time"].max() for n, rows in without_tiny(domains).items() if "time" in rows}
-    )
+    large = without_tiny({name: part.rows for name, part in domains.items()})
+    latest = pd.Series({n: rows["time"].max() for n, rows in large.items() if "time" in rows})
     if latest.min() < YEAR_1973 <= latest.max():
         raise DataError(
             f"Of {listed([latest.idxmax(), latest.idxmin()])}, one has dates and the other small "
