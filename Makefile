@@ -5,7 +5,7 @@ LOWEST := $(BIN)/uv pip install --python .venv/lowest/bin/python
 .PHONY: demo test test-lowest lint
 
 demo: .venv/installed
-	$(BIN)/recbole-curio demo
+	PYTHONDONTWRITEBYTECODE= $(BIN)/recbole-curio demo
 
 test: .venv/installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
@@ -27,8 +27,9 @@ lint: .venv/installed-dev
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
+# Compiling every module would take longer than the demo, which compiles those that it uses.
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --constraint constraints.txt --editable .
+	$(BIN)/pip install --no-compile --constraint constraints.txt --editable .
 	touch $@
 
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
