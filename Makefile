@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 LOWEST := $(BIN)/uv pip install --python .venv/lowest/bin/python
 
+# The demo and the tests' child processes would compile the same modules again and again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-lowest lint
 
 demo: .venv/installed
-	PYTHONDONTWRITEBYTECODE= $(BIN)/recbole-curio demo
+	$(BIN)/recbole-curio demo
 
 test: .venv/installed-dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 # The oldest release of each library that pyproject.toml allows, then today's tools for the tests.
 test-lowest: | $(BIN)/pip
@@ -16,7 +19,7 @@ test-lowest: | $(BIN)/pip
 	$(BIN)/uv venv --clear --seed --python $(BIN)/python .venv/lowest
 	$(LOWEST) --resolution lowest-direct --editable ".[dask,hyperopt,serve]"
 	$(LOWEST) --editable ".[dev]"
-	OMP_NUM_THREADS=1 .venv/lowest/bin/pytest --numprocesses 2
+	OMP_NUM_THREADS=1 .venv/lowest/bin/pytest --numprocesses 2 --dist worksteal
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

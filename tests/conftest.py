@@ -1,3 +1,4 @@
+import gc
 import logging
 import sys
 
@@ -5,6 +6,10 @@ import pytest
 
 import recbole_cdr_curio  # noqa: F401  (installs the plugin before any test imports RecBole)
 from tests.support import generate, write_pair
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks all of torch's and pandas' objects
 
 
 @pytest.fixture(autouse=True)
