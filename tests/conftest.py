@@ -5,6 +5,7 @@ import sys
 import pytest
 
 import recbole_cdr_curio  # noqa: F401  (installs the plugin before any test imports RecBole)
+from recbole_cdr_curio.plugin.registry import MODEL_DEFAULTS
 from tests.support import generate, write_pair
 
 
@@ -21,6 +22,14 @@ def _in_a_folder_of_its_own(tmp_path, monkeypatch):
     monkeypatch.setattr("recbole.utils.logger.init", lambda autoreset: None)
     yield
     logging.getLogger().setLevel(logging.WARNING)
+
+
+@pytest.fixture
+def few_steps(monkeypatch):
+    """For a test that needs trained weights, but not good ones."""
+    for settings in MODEL_DEFAULTS.values():
+        if settings.get("steps_per_epoch", 0) > 2:
+            monkeypatch.setitem(settings, "steps_per_epoch", 2)
 
 
 @pytest.fixture(scope="session")

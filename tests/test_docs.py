@@ -35,7 +35,7 @@ def commands(code):
 
 
 @pytest.fixture
-def files(tmp_path, monkeypatch):
+def files(tmp_path, monkeypatch, few_steps):
     for settings in MODEL_DEFAULTS.values():
         monkeypatch.setitem(settings, "epochs", 1)
     for key, value in {"n_backtests": 2, "ranker_steps": 10}.items():

@@ -142,6 +142,7 @@ def test_reloading_in_a_new_process_gives_the_same_scores(trained):
     ],
     ids=str,
 )
+@pytest.mark.usefixtures("few_steps")
 def test_test_rows_change_no_list(tmp_path, name, settings):
     def lists_with(edit):
         frames = {}

@@ -52,6 +52,7 @@ def ndcg_by_pandas(lists, earlier, later):
         ("CDRIB", ["--epochs=3", "--cross_domain.blend=auto"]),
     ],
 )
+@pytest.mark.usefixtures("few_steps")
 def test_an_export_of_the_earlier_rows_alone_scores_what_the_backtest_reports(model, settings):
     rows = pd.concat(FRAMES, names=["domain"]).reset_index(0)
     rows = rows.set_axis(["domain", "user", "item", "time"], axis=1)
@@ -82,6 +83,7 @@ def test_an_export_of_the_earlier_rows_alone_scores_what_the_backtest_reports(mo
 
 
 @pytest.mark.parametrize("model", ["RecentPop", "TrendRank", "DisenCDR"])
+@pytest.mark.usefixtures("few_steps")
 def test_no_row_after_the_cut_changes_a_list(tmp_path, model):
     def lists_with(name, frames):
         run = prepare(model, write_pair(tmp_path / name, frames), CALENDAR).fit()

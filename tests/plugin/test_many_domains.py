@@ -60,6 +60,7 @@ def test_results_go_by_name_and_the_plain_key_is_the_mean_over_all_lists(three):
         ("RecentPop", {"rerank.method": "adaptive", "metrics": ["NDCG", "ILS", "ItemCoverage"]}),
     ],
 )
+@pytest.mark.usefixtures("few_steps")
 def test_tiny_domains_break_nothing(with_tiny_ones, model, settings):
     run = prepare(model, with_tiny_ones, settings, epochs=1, ranker_steps=5).fit()
     result = run.result()
@@ -78,6 +79,7 @@ def test_users_who_are_new_to_a_domain_gain_from_the_others(three, model):
 
 
 @pytest.mark.parametrize("model", ["CDRIB", "DisenCDR", "EMCDR", "BiTGCF"])
+@pytest.mark.usefixtures("few_steps")
 def test_a_list_of_two_and_a_pair_picked_from_many_compute_what_the_pair_does(
     tmp_path, three, model
 ):

@@ -34,6 +34,7 @@ def base_of(result):
 
 @pytest.mark.parametrize("model", ["BPR", "LightGCN", "EASE", "SASRec", "CDRIB", "DisenCDR"])
 @pytest.mark.parametrize("candidates", [None, 30])
+@pytest.mark.usefixtures("few_steps")
 def test_reranking_leaves_the_base_model_as_it_would_be(pair, single, model, candidates):
     data = pair if "CDR" in model else single | (SEQUENTIAL if model == "SASRec" else {})
     alone = prepare(model, data, sampled_candidates=candidates).fit()
@@ -102,6 +103,7 @@ def test_the_checkpoint_holds_the_calibration(pair, monkeypatch):
     assert Trainer(config, model).evaluate(test, load_best_model=False) == expected
 
 
+@pytest.mark.usefixtures("few_steps")
 def test_editing_test_rows_changes_no_curve_price_or_weight(tmp_path):
     def state(seed):
         frames = {}

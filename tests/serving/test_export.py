@@ -64,6 +64,7 @@ def test_lists_as_evaluated_give_the_evaluators_figures(pair, model, settings):
         ("IFMF", {"sampled_candidates": 20, "rerank": {"method": "adaptive"}}),
     ],
 )
+@pytest.mark.usefixtures("few_steps")
 def test_a_refit_knows_every_row(pair, model, settings):
     _, recommender = exported(model, pair, settings)
 

@@ -66,6 +66,7 @@ def test_the_report_says_when_the_other_domains_help(tmp_path, capsys):
         ("BPR", {"epochs": 2, "embedding_size": 8, "learning_rate": 0.05}),
     ],
 )
+@pytest.mark.usefixtures("few_steps")
 def test_fit_and_like_serve_what_run_and_export_do(pair, model, settings, monkeypatch):
     settings = settings | {"valid_metric": "NDCG@10"}
     export(prepare(model, pair, settings).fit().trainer.saved_model_file, "exported")
