@@ -3,9 +3,12 @@
 import pytest
 import torch
 from recbole.quick_start import load_data_and_model
+from recbole.trainer import Trainer
 from recbole.utils.case_study import full_sort_topk
 
 from benchmarks.plain import PLAIN
+from recbole_cdr_curio import Recommender
+from recbole_cdr_curio.cli.main import main
 from recbole_cdr_curio.rerank.methods import METHODS
 from tests.model.test_contract import MODELS, all_scores, pair  # noqa: F401
 from tests.model.test_equations import fixed_noise  # noqa: F401
@@ -50,6 +53,21 @@ def test_stages_calibrated_on_either_give_the_same_figures(pair, method):  # noq
     ]
     assert lists[0].is_cuda
     assert torch.equal(*lists)
+
+
+@pytest.mark.parametrize("name", [*MODELS, "LightGCN", "EASE"])
+def test_a_blended_run_reopens_on_the_gpu(pair, name):  # noqa: F811
+    run = prepare(name, pair, {"cross_domain": {"blend": "auto"}}, use_gpu=True).fit()
+    config, model, *_, test = load_data_and_model(run.trainer.saved_model_file)
+    reopened = Trainer(config, model).evaluate(test, load_best_model=False)
+    assert reopened == pytest.approx(run.result(), abs=0.01)
+
+
+def test_fit_calibrates_a_blend(pair):  # noqa: F811
+    data = ["--dataset", "pair", "--data_path", pair["data_path"]]
+    settings = ["--model=CDRIB", "--epochs=2", "--cross_domain.blend=auto"]
+    assert main(["fit", *data, *settings, "--out", "fitted"]) == 0
+    assert len(Recommender.load("fitted").recommend(["u50"], k=5, domain="films")) == 5
 
 
 @pytest.mark.parametrize("name", PLAIN)

@@ -41,9 +41,9 @@ class Blended(Scorer):
 
     def score(self, query: Query) -> Tensor:
         index = query.domain.index
-        scores = self.fallback.without_unscorable(query, self.model.score(query).float())
+        scores = self.fallback.without_unscorable(query, _scores(self.model, query))
         own = _chances(scores, self.blend.sharpness[index], query)
-        theirs = _normalised(self.blend.partner.score(query).to(own.device), query)
+        theirs = _normalised(_scores(self.blend.partner, query), query)
         return own.lerp_(theirs, self.blend.weight[index])
 
 
@@ -55,12 +55,12 @@ def best_mix(
     gains = torch.zeros(1 + len(LOGIT_SPANS), len(WEIGHTS))
     for batch in batches:
         query, (distinct, places) = batch.query, batch.query.distinct()
-        scores = fallback.without_unscorable(distinct, model.score(distinct).float())
+        scores = fallback.without_unscorable(distinct, _scores(model, distinct))
         if not sharpnesses:
             median = scores[:, scores[0] > -torch.inf].median(dim=1).values
             span = float((scores.amax(dim=1) - median).mean()) or 1.0
             sharpnesses = [1.0, *(logits / span for logits in LOGIT_SPANS)]
-        theirs = _normalised(partner.score(distinct).to(scores.device), distinct)
+        theirs = _normalised(_scores(partner, distinct), distinct)
         theirs = query.narrow(theirs, places)
         for row, sharpness in enumerate(sharpnesses):
             own = query.narrow(_chances(scores, sharpness, distinct), places)
@@ -69,6 +69,11 @@ def best_mix(
     sharpness, weight = list(product(sharpnesses, WEIGHTS))[int(gains.argmax())]
     log.info(f"Blend on {query.domain.name}: weight {weight}, sharpness {sharpness:.3g}")
     return sharpness, weight
+
+
+def _scores(scorer: Scorer, query: Query) -> Tensor:
+    """Some scorers work on the CPU, whatever the run's device."""
+    return scorer.score(query).float().to(query.device)
 
 
 def _chances(scores: Tensor, sharpness: float, query: Query) -> Tensor:
