@@ -148,8 +148,7 @@ def reopen(path: str | Path, changes: Layer, starts_log: bool = False) -> tuple[
 
     quick_start.init_seed(config["seed"], config["reproducibility"])
     model = config.model_class(config, train_data._dataset).to(config["device"])
-    # RecBole's `other_parameter`, such as LightGCN's cached vectors, stays where it is loaded.
-    restore(model, checkpoint if config["device"].type == "cpu" else load(path, config["device"]))
+    restore(model, checkpoint)
     return config, model, dataset, train_data, valid_data, test_data
 
 

@@ -19,6 +19,8 @@ import numpy as np
 from recbole.config import Config
 from recbole.data import data_preparation
 from recbole.utils import get_trainer, init_seed
+from torch import Tensor
+from torch.utils._pytree import tree_map_only
 
 from recbole_cdr_curio.core.split import Phase, Split
 from recbole_cdr_curio.data.recency import recent_popularity
@@ -78,7 +80,9 @@ def forget(model: Any) -> None:
 
 def restore(model: Any, checkpoint: dict[str, Any]) -> None:
     model.load_state_dict(checkpoint["state_dict"])
-    model.load_other_parameter(checkpoint.get("other_parameter"))
+    # Unlike weights, these (such as LightGCN's cached vectors) are taken over where they lie.
+    others, device = checkpoint.get("other_parameter"), next(model.parameters()).device
+    model.load_other_parameter(tree_map_only(Tensor, lambda t: t.to(device), others))
     stored = checkpoint.get("calibration"), checkpoint.get("refit")
     _DERIVED[model] = Derived(checkpoint["epoch"] + 1, *stored)
 
