@@ -180,9 +180,9 @@ def test_eight_threads_give_the_serial_answers(trained, name):
     serial = list(map(Recommender.load("export").recommend_from_history, histories))
 
     with ThreadPoolExecutor(8) as threads:  # freshly loaded, so that they race to fill any cache
-        together = threads.map(Recommender.load("export").recommend_from_history, histories * 2)
+        together = threads.map(Recommender.load("export").recommend_from_history, histories * 4)
 
-    for lists, expected in zip(together, serial * 2, strict=True):
+    for lists, expected in zip(together, serial * 4, strict=True):
         pd.testing.assert_frame_equal(lists, expected, check_exact=True)
 
 
