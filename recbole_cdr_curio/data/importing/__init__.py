@@ -53,6 +53,7 @@ def import_set(
         on_ratings = []
 
     by_time = in_force in splits.BY_TIME
+    # Popped, so that only one domain at a time is held twice.
     merged = {each: cleaning.merge_repeats(domains.pop(each), by_time) for each in list(domains)}
     domains = {domain: part.rows for domain, part in merged.items()}
     report += cleaning.describe(merged, by_time)
